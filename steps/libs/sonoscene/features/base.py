@@ -1,0 +1,82 @@
+"""What a feature type is.
+
+A feature type is a frozen dataclass whose fields are the options of its conf file. It is either
+`Framed` (a row per short frame) or `Pooled` (a row per several seconds).
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+from sonoscene.arrays import Array, Rows, blocks
+
+# mono: W, or the mean of the channels. tracks: the same, and left and right of stereo as well.
+# stereo: left and right. first_order: W, Y, Z, X. ambisonic: up to fourth order, ACN/SN3D.
+Channels = Literal["mono", "tracks", "stereo", "first_order", "ambisonic"]
+
+
+class Framing(NamedTuple):
+    """Frame i starts at sample i * hop - pad. There are `pad` zeros beyond each end."""
+
+    length: int
+    hop: int
+    pad: int
+    margin: int = 0  # further samples that `analyse` gets before the first frame and after the last
+    batch: int = 1024  # the most frames that `analyse` gets at once
+
+
+@dataclass(frozen=True)
+class Feature(ABC):
+    sample_rate: Annotated[int, "the audio is resampled to this rate, in Hz"]
+
+    channels: ClassVar[Channels] = "mono"
+
+    @property
+    @abstractmethod
+    def dim(self) -> int:
+        """The number of columns."""
+
+
+@dataclass(frozen=True)
+class Framed(Feature):
+    @property
+    @abstractmethod
+    def framing(self) -> Framing: ...
+
+    @abstractmethod
+    def analyse(self, samples: Array) -> Array:
+        """Turn (channels, samples) into a row for each whole frame."""
+
+    def finish(self, rows: Rows) -> Iterator[Array]:
+        """Turn all that `analyse` gave for one utterance into features, block by block."""
+        return blocks(rows, 4096)
+
+
+@dataclass(frozen=True)
+class Pooled(Feature):
+    """Statistics of a piece of audio, in tiers that ask more and more of the recording.
+
+    Each tier's first column is 1 if the recording has what the tier needs (bandwidth, channels).
+    Otherwise this tier and all later ones are zeros. No tier depends on what a later one needs.
+    """
+
+    piece_seconds: Annotated[float, "longer utterances give a row per piece of this length"]
+
+    @property
+    @abstractmethod
+    def tiers(self) -> dict[str, int]:
+        """What each tier adds, in words for the user, and its width without the flag column."""
+
+    @property
+    def dim(self) -> int:
+        return sum(self.tiers.values()) + len(self.tiers)
+
+    @abstractmethod
+    def describe(self, samples: Array, bandwidth: float) -> list[Array]:
+        """Return a vector for each of the first tiers: as many as the recording can fill.
+
+        `samples` is (channels, samples) without digital silence, and has at least one sample.
+        `bandwidth` is half of the file's own sample rate. A recording that lacks this type's
+        channels does not come here.
+        """

@@ -1,0 +1,89 @@
+"""What a classifier is: a frozen dataclass of options that can train and score.
+
+Weights are plain named arrays, so that they are stored without a pickle.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sonoscene.arrays import Array
+
+Weights = dict[str, Array]
+
+
+class Examples(Protocol):
+    """Training utterances, read on demand: they need not fit in memory together.
+
+    Frames of digital silence are left out. None is empty, and long ones come in pieces.
+    """
+
+    labels: Array  # the scene of each, counted from 0; every scene is there
+    locations: Array  # the location of each, counted from 0
+    lengths: Array  # the frames in each
+    dim: int
+    # For pooled features: type -> tier -> its columns, the flag first. Otherwise empty.
+    tiers: dict[str, dict[str, slice]]
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """The circumstances of one training. Only the seed and the device affect the weights."""
+
+    seed: int = 0
+    device: str = "auto"
+    workers: int = 1
+    checkpoint: Weights | None = None  # what `save_checkpoint` last got in an interrupted run
+    save_checkpoint: Callable[[Weights], None] = lambda state: None
+
+
+class Trained(NamedTuple):
+    weights: Weights
+    curves: dict[str, list[float]]  # for the report: a name with its unit -> a value per pass
+    notes: list[str]  # sentences for the user about what was trained
+
+
+@dataclass
+class Scorer(ABC):
+    context: tuple[int, int] = field(default=(0, 0), init=False)  # frames before and after
+
+    @abstractmethod
+    def evidence(self, frames: Array) -> Array:
+        """Turn frames, with their context, into (frames without the context, scenes)."""
+
+    def scores(self, mean_evidence: Array) -> Array:
+        """An utterance's log-odds, up to a temperature, from the mean over its frames."""
+        return mean_evidence
+
+
+@dataclass(frozen=True)
+class Classifier(ABC):
+    @abstractmethod
+    def train(self, examples: Examples, run: Run) -> Trained: ...
+
+    @abstractmethod
+    def scorer(self, weights: Weights, device: str = "auto") -> Scorer: ...
+
+
+def mean_and_scale(utterances: Iterator[Array]) -> tuple[Array, Array]:
+    """Each column's mean and standard deviation. A constant column gets a scale of 1."""
+    count, total, squares = 0, np.zeros(1), np.zeros(1)
+    origin = None
+    for frames in utterances:
+        # Sums about the first frame keep their precision in float32.
+        origin = frames[0].copy() if origin is None else origin
+        centred = frames - origin
+        count += len(frames)
+        total = total + np.ones(len(frames), np.float32) @ centred
+        squares = squares + np.einsum("nd,nd->d", centred, centred)
+    offset = total / count
+    mean, deviation = origin + offset, np.sqrt(np.maximum(squares / count - offset**2, 0))
+    scale = np.where(deviation > 1e-6 * np.abs(mean) + 1e-12, deviation, 1)
+    return mean.astype(np.float32), scale.astype(np.float32)
