@@ -1,5 +1,8 @@
 """The one error that users are meant to see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """Something that the user can mend. The message names the file and the cause."""
@@ -8,3 +11,12 @@ class InputError(ValueError):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+@contextmanager
+def naming(place: object, *others: type[Exception]) -> Iterator[None]:
+    """Put a file or line in front of any InputError, and turn `others` into one."""
+    try:
+        yield
+    except (InputError, *others) as error:
+        raise InputError(f"{place}: {error}") from None

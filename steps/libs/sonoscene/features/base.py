@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from sonoscene.arrays import Array, Rows, blocks
+from sonoscene.errors import require
 
 # mono: W, or the mean of the channels. tracks: the same, and left and right of stereo as well.
 # stereo: left and right. first_order: W, Y, Z, X. ambisonic: up to fourth order, ACN/SN3D.
@@ -32,6 +33,9 @@ class Feature(ABC):
 
     channels: ClassVar[Channels] = "mono"
 
+    def __post_init__(self) -> None:
+        require(4000 <= self.sample_rate <= 384_000, "--sample-rate must be 4000 to 384000")
+
     @property
     @abstractmethod
     def dim(self) -> int:
@@ -40,6 +44,14 @@ class Feature(ABC):
 
 @dataclass(frozen=True)
 class Framed(Feature):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        length, hop = self.framing[:2]
+        require(
+            16 <= length <= 16384 and length / 64 <= hop <= length,
+            "frames must be 16 to 16384 samples long, and hops 1/64 of a frame to a whole one",
+        )
+
     @property
     @abstractmethod
     def framing(self) -> Framing: ...

@@ -56,3 +56,9 @@ def dct_matrix(bands: int, coefficients: int) -> Array:
     """cos(pi / M * (m + 1/2) * c), (bands, coefficients), without normalisation."""
     angles = np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(coefficients))
     return np.cos(angles).astype(np.float32)
+
+
+def filter_rows(rows: Array, filters: Array) -> Array:
+    """Slide (filters, taps) along (frames, columns): (frames - taps + 1, filters * columns)."""
+    windows = sliding_window_view(rows, filters.shape[1], axis=0).swapaxes(1, 2)
+    return (filters @ windows).reshape(len(windows), -1)

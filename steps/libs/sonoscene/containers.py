@@ -1,0 +1,144 @@
+"""What libsndfile keeps quiet about: whether a file is whole, and its recorder's metadata."""
+
+import os
+import re
+import struct
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import BinaryIO, NamedTuple
+
+from sonoscene.errors import require
+
+MAX_CHUNKS = 10_000
+MAX_METADATA_BYTES = 2**16
+# A tool that writes to a pipe cannot go back to the header, so it puts about 2 or 4 GiB there.
+PLACEHOLDERS = (range(2**31 - 2**24 - 512, 2**31 + 1), range(2**32 - 2**12, 2**32))
+B_FORMAT_GUID = bytes.fromhex("2107d3118644c8c1ca000000")
+CAF_LAYOUTS = {107: "fuma", 190: "ambix", 191: "n3d"}
+TRACK_ORDERS = {"WYZX": "ambix", "WXYZ": "fuma"}
+
+
+class Dialect(NamedTuple):
+    start: int  # of the first chunk
+    header: str  # a chunk's name and size, for `struct`
+    alignment: int
+    samples: bytes  # the name of the chunk that holds them
+    counts_header: bool = False
+
+
+DIALECTS = {
+    b"RIFF": Dialect(12, "<4sI", 2, b"data"),
+    b"RIFX": Dialect(12, ">4sI", 2, b"data"),
+    b"RF64": Dialect(12, "<4sI", 2, b"data"),
+    b"riff": Dialect(40, "<4s12xQ", 8, b"data", counts_header=True),
+    b"FORM": Dialect(12, ">4sI", 2, b"SSND"),
+    b"caff": Dialect(8, ">4sQ", 1, b"data"),
+}
+
+
+@dataclass
+class Chunks:
+    samples: range = range(0)  # the bytes that hold them
+    others: dict[bytes, bytes] = field(default_factory=dict)
+
+
+def read_chunks(file: BinaryIO, piped: bool = False) -> Chunks:
+    """Walk a WAV, RF64, W64, AIFF or CAF file. Other formats give no chunks."""
+    size, chunks = file.seek(0, os.SEEK_END), Chunks()
+    file.seek(0)
+    magic = file.read(4)
+    if magic not in DIALECTS:
+        return chunks
+    dialect = DIALECTS[magic]
+    position, header = dialect.start, struct.Struct(dialect.header)
+    for _ in range(MAX_CHUNKS):
+        if position + header.size > size:
+            break
+        file.seek(position)
+        name, length = header.unpack(file.read(header.size))
+        length = max(length - header.size * dialect.counts_header, 0)
+        start = position + header.size
+        if name == dialect.samples and not chunks.samples:
+            if magic == b"RF64":
+                length = int.from_bytes(chunks.others.get(b"ds64", b"")[8:16], "little")
+            require(
+                piped or size <= 2**32 + 7 or magic not in (b"RIFF", b"RIFX", b"FORM"),
+                "is larger than the 4 GiB that its header can describe; convert it to RF64, W64 "
+                "or FLAC, for example with: sox --ignore-length IN.wav OUT.w64",
+            )
+            length = true_length(file, start, length, size, piped)
+            chunks.samples = range(start, start + length)
+        else:
+            content = file.read(min(length, MAX_METADATA_BYTES))
+            chunks.others[name] = (chunks.others.get(name, b"") + content)[:MAX_METADATA_BYTES]
+        position = start + length + -length % dialect.alignment
+    return chunks
+
+
+def true_length(file: BinaryIO, start: int, declared: int, size: int, piped: bool) -> int:
+    """The bytes of samples, given what the header declares and the file's size."""
+    present = size - start
+    file.seek(min(start + declared, size))
+    tail = file.read(16)
+    # After the samples come other chunks, a tag or padding. Anything else is more samples.
+    tagged = re.match(rb"\0{0,7}(ID3|TAG|[A-Za-z_][\w ]{3})", tail) or len(tail) < 16
+    ends_there = declared <= present and (tagged or (declared and not piped and not any(tail)))
+    if ends_there:
+        return declared
+    # A recorder that splits takes at 2 GiB also leaves such sizes, but then they are exact.
+    if piped or declared >= 2**62 or any(declared in sizes for sizes in PLACEHOLDERS):
+        return present
+    require(
+        declared <= present,
+        f"is truncated: its header declares {declared} bytes of samples, but {present} are there",
+    )
+    require(
+        present - declared < 4096 and declared,
+        f"its header declares {declared} bytes of samples, but {present} are there; the recording "
+        "was not closed properly. Mend it with: sox --ignore-length IN.wav OUT.wav",
+    )
+    return declared
+
+
+def has_mp3_index(file: BinaryIO) -> bool:
+    """Whether the first frame states the length. Otherwise the decoder guesses it."""
+    file.seek(0)
+    tag = file.read(10)
+    tag_size = sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
+    file.seek(10 + tag_size if tag[:3] == b"ID3" else 0)
+    return bool(re.search(rb"Xing|Info", file.read(200)))
+
+
+def stated_layout(chunks: Chunks, suffix: str, tags: str) -> str | None:
+    """The Ambisonic convention that a file of more than two channels declares, if any."""
+    if suffix == ".amb" or chunks.others.get(b"fmt ", b"")[28:40] == B_FORMAT_GUID:
+        return "fuma"
+    if layout := CAF_LAYOUTS.get(int.from_bytes(chunks.others.get(b"chan", b"")[:2], "big")):
+        return layout
+    text = b" ".join(chunks.others.get(name, b"") for name in (b"bext", b"iXML")).decode("latin-1")
+    text = f"{text} {tags}".upper()
+    tracks = "".join(re.findall(r"(?:TRK\d=|<NAME>)([WXYZ]|FLU)\b", text))
+    require(
+        not re.search(r"MODE=AMBISONICS? A\b", text) and not tracks.startswith("FLU"),
+        "states that it is A-format (raw capsules); convert it to AmbiX with the maker's software",
+    )
+    named = re.findall(r"MODE=(AMBIX|FUMA)", text) or re.findall(r"\b(AMBIX|FUMA|N3D)\b", text)
+    return named[0].lower() if len(set(named)) == 1 else TRACK_ORDERS.get(tracks[:4])
+
+
+def start_time(chunks: Chunks, name: str, tags: str) -> datetime | None:
+    """When recording began: by the broadcast WAV stamp, an AudioMoth's comment, or the name."""
+    stamp = chunks.others.get(b"bext", b"")[320:338].decode("latin-1")
+    clues = [
+        (stamp, r"\d{4}\D\d\d\D\d\d\D?\d\d\D\d\d\D\d\d", "%Y%m%d%H%M%S"),
+        (tags, r"(?<=Recorded at )\d\d:\d\d:\d\d \d\d/\d\d/\d{4}", "%H%M%S%d%m%Y"),
+        (name, r"(?<!\d)(19|20)\d\d-?\d\d-?\d\d[-_ T$]?\d\d[-_.]?\d\d[-_.]?\d\d(?!\d)", "%Y%m%d%H%M%S"),
+        (name, r"^\d{6}[-_]\d{6}(?!\d)", "%y%m%d%H%M%S"),
+    ]
+    for text, pattern, order in clues:
+        if found := re.search(pattern, text):
+            try:
+                return datetime.strptime(re.sub(r"\D", "", found[0]), order)
+            except ValueError:
+                continue  # digits that are no date
+    return None

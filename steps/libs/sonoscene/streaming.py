@@ -1,0 +1,158 @@
+"""Features of an utterance of any length: one read of the audio feeds every feature type."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from sonoscene import layouts
+from sonoscene.arrays import Array, blocks
+from sonoscene.audio import Source
+from sonoscene.errors import require
+from sonoscene.features.base import Feature, Framed, Pooled
+from sonoscene.spool import Spool
+
+MIN_SILENCE_SECONDS = 0.01  # quiet 16-bit audio has shorter runs of zeros
+
+
+class Extracted(NamedTuple):
+    blocks: Iterable[Array]  # the features, to be read once
+    live: Array  # for each row, False if it is digital silence
+
+
+def zero_runs(samples: Array, rate: int) -> Array:
+    """The starts and ends, (runs, 2), of digital silence in (channels, samples)."""
+    least = min(round(MIN_SILENCE_SECONDS * rate), samples.shape[1])
+    if samples[0, ::least].all():
+        return np.zeros((0, 2), int)
+    silent = (samples == 0).all(axis=0)
+    runs = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2)
+    return runs[runs[:, 1] - runs[:, 0] >= least]
+
+
+class FramedTrack:
+    """Takes blocks of audio, resamples them, and analyses each batch of frames once it is whole."""
+
+    def __init__(self, feature: Framed, source: Source, matrix: Array) -> None:
+        self.feature, self.framing, self.matrix = feature, feature.framing, matrix
+        self.rate = source.rate
+        self.resamplers = [
+            soxr.ResampleStream(source.rate, feature.sample_rate, 1, quality="HQ")
+            for _ in matrix
+            if source.rate != feature.sample_rate
+        ]
+        self.pending = self.zeros(self.framing.pad + self.framing.margin)
+        self.rows = Spool()
+        self.received = 0
+        self.silences: list[list[float]] = []
+
+    def zeros(self, count: int) -> Array:
+        return np.zeros((len(self.matrix), count), np.float32)
+
+    def push(self, block: Array) -> None:
+        samples = layouts.mix(self.matrix, block)
+        for start, end in zero_runs(samples, self.rate) + self.received:
+            if self.silences and self.silences[-1][1] == start:
+                start = self.silences.pop()[0]
+            self.silences.append([start, end])
+        self.received += samples.shape[1]
+        self.queue(samples, last=False)
+        self.analyse(at_least=self.framing.batch)
+
+    def queue(self, samples: Array, last: bool) -> None:
+        resampled = [one.resample_chunk(row, last) for one, row in zip(self.resamplers, samples)]
+        self.pending = np.hstack([self.pending, np.array(resampled) if resampled else samples])
+
+    def analyse(self, at_least: int) -> None:
+        length, hop, _, margin, batch = self.framing
+        span = length + 2 * margin
+        while (count := min((self.pending.shape[1] - span) // hop + 1, batch)) >= at_least:
+            self.rows.append(self.feature.analyse(self.pending[:, : span + (count - 1) * hop]))
+            self.pending = self.pending[:, count * hop :]
+
+    def close(self) -> Extracted:
+        length, _, pad, margin, _ = self.framing
+        self.queue(self.zeros(0), last=True)
+        # Audio shorter than a frame is padded to one.
+        lacking = 0 if len(self.rows) else length + 2 * margin - self.pending.shape[1]
+        self.pending = np.hstack([self.pending, self.zeros(max(pad + margin, lacking))])
+        self.analyse(at_least=1)
+        return Extracted(self.feature.finish(self.rows), self.live_frames())
+
+    def live_frames(self) -> Array:
+        length, hop, pad, _, _ = self.framing
+        live, ratio = np.ones(len(self.rows), bool), self.feature.sample_rate / self.rate
+        for start, end in self.silences:
+            first = int(np.ceil((start * ratio + pad) / hop)) if start else 0
+            last = int((end * ratio + pad - length) // hop) if end < self.received else len(live)
+            live[first : max(last + 1, 0)] = False
+        return live
+
+
+class PooledTrack:
+    """Takes blocks of audio, cuts out digital silence, and describes each piece once it is whole.
+
+    Pieces are cut before resampling, so that all pooled types give the same rows.
+    """
+
+    def __init__(self, feature: Pooled, source: Source, matrix: Array | None) -> None:
+        self.feature, self.matrix, self.rate = feature, matrix, source.rate
+        self.pressure_channels = 2 if source.layout == "stereo" else 1
+        self.piece = max(round(feature.piece_seconds * source.rate), 1)
+        self.pending: list[Array] = []
+        self.rows = Spool()
+
+    def push(self, block: Array) -> None:
+        edges = zero_runs(block[: self.pressure_channels], self.rate).ravel()
+        samples = block[:0] if self.matrix is None else layouts.mix(self.matrix, block)
+        self.pending += np.split(samples, edges, axis=1)[::2]
+        # The last piece takes in a remainder of under half a piece.
+        while sum(part.shape[1] for part in self.pending) >= 1.5 * self.piece:
+            ready = np.hstack(self.pending)
+            self.pending = [ready[:, self.piece :].copy()]
+            self.describe(ready[:, : self.piece])
+
+    def describe(self, samples: Array) -> None:
+        tiers = []
+        if samples.size:
+            rate = self.feature.sample_rate
+            long_enough = np.pad(samples, ((0, 0), (0, max(self.rate // 2000 - samples.shape[1], 0))))
+            resampled = np.array([soxr.resample(row, self.rate, rate, "HQ") for row in long_enough])
+            tiers = self.feature.describe(resampled, self.rate / 2)
+        filled = np.concatenate([[], *(np.append(1, tier) for tier in tiers)])
+        self.rows.append(np.pad(filled, (0, self.feature.dim - len(filled)))[None])
+
+    def close(self) -> Extracted:
+        rest = np.hstack(self.pending)
+        self.pending = []
+        self.describe(rest)
+        return Extracted(blocks(self.rows, 256), np.full(len(self.rows), rest.shape[1] > 0))
+
+
+def check_usable(feature: Feature, source: Source) -> None:
+    require(
+        isinstance(feature, Pooled) or layouts.mixes(feature.channels, source.layout, source.channels),
+        f"{source.name}: is {source.layout}, but {type(feature).__name__} features need "
+        + ("stereo" if feature.channels == "stereo" else "Ambisonic audio"),
+    )
+
+
+def tracks_of(feature: Feature, source: Source) -> Iterator[tuple[str, FramedTrack | PooledTrack]]:
+    check_usable(feature, source)
+    mixes = layouts.mixes(feature.channels, source.layout, source.channels)
+    if isinstance(feature, Pooled):
+        yield "", PooledTrack(feature, source, mixes.get(""))
+    elif isinstance(feature, Framed):
+        yield from ((name, FramedTrack(feature, source, matrix)) for name, matrix in mixes.items())
+
+
+def extract(features: Sequence[Feature], source: Source, span: range) -> list[dict[str, Extracted]]:
+    """For each feature type, the features of each of its tracks."""
+    tracks = [dict(tracks_of(feature, source)) for feature in features]
+    every = [track for named in tracks for track in named.values()]
+    widths = [track.matrix.shape[1] for track in every if track.matrix is not None]
+    for block in source.blocks(span, max([2 if source.layout == "stereo" else 1, *widths])):
+        for track in every:
+            track.push(block)
+    return [{name: track.close() for name, track in named.items()} for named in tracks]
