@@ -32,6 +32,12 @@ def shuffled(items: Iterator[Item], capacity: int, rng: np.random.Generator) -> 
     yield from (held[slot] for slot in rng.permutation(len(held)))
 
 
+def evenly_mixed(counts: Array, rng: np.random.Generator) -> Array:
+    """A random sequence in which each i comes `counts[i]` times, at nearly equal intervals."""
+    places = [(np.arange(count) + rng.random(count)) / count for count in counts]
+    return np.repeat(np.arange(len(counts)), counts)[np.argsort(np.concatenate(places))]
+
+
 class Minibatches:
     """Chunks take every `stride`-th frame, as frames of different phases never meet."""
 
@@ -42,7 +48,9 @@ class Minibatches:
         self.stride = math.gcd(*(step for offsets in options.offsets for step in offsets)) or 1
         self.splices = [[step // self.stride for step in offsets] for offsets in options.offsets]
         self.width = min(options.chunk_frames, math.ceil(max(examples.lengths) / self.stride))
-        self.num_chunks = sum(1 for length in examples.lengths for _ in self.spans(int(length)))
+        counts = [sum(1 for _ in self.spans(int(length))) for length in examples.lengths]
+        self.scene_chunks = np.bincount(examples.labels, counts).astype(int)
+        self.num_chunks = sum(counts)
 
     def __len__(self) -> int:
         return max(self.num_chunks // self.options.minibatch_chunks, 1)
@@ -65,11 +73,18 @@ class Minibatches:
             targets[lead : lead + len(span)] = int(self.examples.labels[index])
             yield Chunk(frames.index_select(0, times), targets)
 
+    def scene_stream(self, scene: int, rng: np.random.Generator) -> Iterator[Chunk]:
+        """One scene's chunks, through its share of the shuffle buffer."""
+        order = rng.permutation(np.flatnonzero(self.examples.labels == scene)).tolist()
+        chunks = (chunk for index in order for chunk in self.chunks(index))
+        share = self.scene_chunks[scene] / self.num_chunks
+        return shuffled(chunks, math.ceil(share * self.options.buffer_chunks), rng)
+
     def epoch(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield frames (time with its context, chunks, dim) and targets (time, chunks)."""
-        order = rng.permutation(len(self.examples)).tolist()
-        chunks = (chunk for index in order for chunk in self.chunks(index))
-        stream = shuffled(chunks, self.options.buffer_chunks, rng)
+        # A batch norm over a few long chunks is steady only if each has the same mix of scenes.
+        scenes = [self.scene_stream(scene, rng) for scene in range(len(self.scene_chunks))]
+        stream = (next(scenes[scene]) for scene in evenly_mixed(self.scene_chunks, rng))
         # The remainder is shared out, since a batch norm needs several chunks.
         size, remainder = divmod(self.num_chunks, len(self))
         for number in range(len(self)):
