@@ -1,0 +1,115 @@
+"""What the pooled types share: tiers by bandwidth, and short-time spectra of a piece."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from sonoscene.arrays import Array
+from sonoscene.errors import require
+from sonoscene.features.base import Pooled
+from sonoscene.features.dsp import htk_points, periodic_window, spectra, triangles
+
+TINY = 1e-12  # keeps ratios finite; powers are of samples scaled to a peak of 1
+
+Measures = dict[str, Array]
+
+
+class Span(NamedTuple):
+    """The frequencies of one tier, in Hz, and the sample rate that a file needs to have them."""
+
+    low: float
+    high: float
+    bands: int
+    file_rate: int
+
+    def __str__(self) -> str:
+        return f"{self.low / 1000:.3g} to {self.high / 1000:.3g} kHz"
+
+    def filters(self, sample_rate: int, fft_size: int) -> Array:
+        """Mel triangles, (bins, bands), that end inside the span."""
+        return triangles(htk_points(self.bands + 2, self.low, self.high), sample_rate, fft_size)
+
+
+@dataclass(frozen=True)
+class Banded(Pooled):
+    """A type whose tiers are stretches of the spectrum, each analysed apart from higher ones."""
+
+    file_rates: Annotated[str, "the lowest sample rate of a file that fills each tier, in Hz"]
+    passband: Annotated[float, "a tier ends at this share of the Nyquist frequency of its rate"]
+    low_freq: Annotated[float, "where the first tier starts, in Hz"]
+    num_bands: Annotated[str, "mel bands in each tier"]
+    frame_length: Annotated[int, "samples in a frame"]
+    hop_length: Annotated[int, "samples between frames"]
+
+    def __post_init__(self) -> None:
+        require(self.piece_seconds > 0, "--piece-seconds must be positive")
+        require(0 < self.passband <= 1, "--passband must be above 0 and at most 1")
+        require(
+            0 < self.hop_length <= self.frame_length,
+            "--hop-length must be from 1 to --frame-length",
+        )
+        require(
+            all(0 <= span.low < span.high <= self.sample_rate / 2 for span in self.spans),
+            "--file-rates must rise, and their tiers lie between --low-freq and half --sample-rate",
+        )
+        require(
+            all(s.filters(self.sample_rate, self.frame_length).any(0).all() for s in self.spans),
+            "--num-bands is too many for this --frame-length: a band is empty",
+        )
+
+    @property
+    def spans(self) -> list[Span]:
+        rates = counts("file-rates", self.file_rates)
+        bands = counts("num-bands", self.num_bands)
+        require(len(rates) == len(bands), "--file-rates and --num-bands must list as many numbers")
+        edges = [self.low_freq, *(self.passband * rate / 2 for rate in rates)]
+        return [Span(*ends, *rest) for ends, *rest in zip(pairwise(edges), bands, rates)]
+
+    def spans_within(self, bandwidth: float) -> list[Span]:
+        return [span for span in self.spans if span.file_rate <= 2 * bandwidth]
+
+
+def counts(option: str, text: str) -> list[int]:
+    require(
+        re.fullmatch(r"[1-9]\d*(,[1-9]\d*)*", text, re.ASCII),
+        f"--{option} must be positive whole numbers with commas between them, not {text!r}",
+    )
+    return [int(number) for number in text.split(",")]
+
+
+def prepare(samples: Array, length: int, gain_channels: int = 2) -> Array:
+    """(channels, samples) without offset, mirrored to at least `length` samples.
+
+    The first `gain_channels` get a peak of 1.
+    """
+    centred = samples - samples.mean(axis=-1, keepdims=True, dtype=np.float64)
+    scaled = (centred / (np.abs(centred[:gain_channels]).max() or 1)).astype(np.float32)
+    return np.pad(scaled, ((0, 0), (0, max(length - samples.shape[1], 0))), mode="symmetric")
+
+
+def stft(samples: Array, length: int, hop: int) -> Array:
+    """(..., frames, bins), of whole frames only: a cut edge would spread over all frequencies."""
+    return np.concatenate([*spectra(samples, periodic_window("hann", length), hop, length)], -2)
+
+
+def power(spectrum: Array) -> Array:
+    return spectrum.real**2 + spectrum.imag**2
+
+
+def block_means(frames: Array, size: int) -> Array:
+    """Means over runs of about `size` frames: (..., frames, bins) to (..., blocks, bins)."""
+    runs = np.array_split(frames, max(frames.shape[-2] // size, 1), axis=-2)
+    return np.stack([run.mean(axis=-2) for run in runs], axis=-2)
+
+
+def lagged(frames: Array, lag: int) -> tuple[Array, Array]:
+    """Pairs of rows `lag` apart, or as far apart as there are."""
+    lag = min(lag, len(frames) - 1)
+    return frames[lag:], frames[: len(frames) - lag]
+
+
+def flatten(measures: Measures) -> Array:
+    return np.concatenate([np.ravel(values) for values in measures.values()], dtype=np.float32)

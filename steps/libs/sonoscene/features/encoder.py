@@ -1,0 +1,193 @@
+"""Statistics of the layers of a pretrained audio encoder: Whisper's, or a spectrogram transformer.
+
+torch and transformers take seconds to import, so only the functions that need them do.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import scipy.fft
+
+from sonoscene.arrays import Array
+from sonoscene.errors import InputError, require
+from sonoscene.features.banded import TINY, prepare
+from sonoscene.features.base import Pooled
+
+WHISPER, AST = "whisper", "audio-spectrogram-transformer"
+MIN_SECONDS = 0.2  # a little more than one patch of a spectrogram transformer
+VARIANCE_FLOOR = 1e-6  # of normalised states
+
+
+@dataclass(frozen=True)
+class Encoder(Pooled):
+    encoder: Annotated[
+        str, "a Whisper or Audio Spectrogram Transformer: Hugging Face name, or folder"
+    ]
+    num_layers: Annotated[int, "layers to describe, evenly spaced up to the last"]
+    high_freq: Annotated[float, "the encoder hears nothing above this frequency, in Hz"]
+    rms: Annotated[float, "each piece is scaled to this level"]
+    bfloat16: Annotated[bool, "use bfloat16 where the processor has it, which is faster"]
+
+    def __post_init__(self) -> None:
+        require(self.encoder, "--encoder must name a model or a folder")
+        require(self.num_layers > 0, "--num-layers must be at least 1")
+        require(min(self.piece_seconds, self.rms) > 0, "--piece-seconds and --rms must be positive")
+        require(
+            0 < self.high_freq <= self.sample_rate / 2,
+            "--high-freq must be above 0 and at most half of --sample-rate",
+        )
+
+    @property
+    def layers(self) -> list[int]:
+        """The layers that are described, counted from 1."""
+        depth = load_config(self.encoder).num_hidden_layers
+        count = min(self.num_layers, depth)
+        return [depth * (index + 1) // count for index in range(count)]
+
+    @property
+    def tiers(self) -> dict[str, int]:
+        width = 2 * len(self.layers) * load_config(self.encoder).hidden_size
+        return {f"the pretrained encoder up to {self.high_freq / 1000:g} kHz": width}
+
+    def describe(self, samples: Array, bandwidth: float) -> list[Array]:
+        """Per layer, the mean and the log deviation over time of its normalised states."""
+        if bandwidth < self.sample_rate / 2:
+            return []
+        model, extractor = load_model(self.encoder)
+        require(
+            extractor.sampling_rate == self.sample_rate,
+            f"{self.encoder} needs --sample-rate={extractor.sampling_rate}",
+        )
+        import torch
+
+        run = whisper_states if model.config.model_type == WHISPER else ast_states
+        device, layers = model.device.type, self.layers
+        halved = self.bfloat16 and has_bfloat16(device)
+        with torch.inference_mode(), torch.autocast(device, torch.bfloat16, enabled=halved):
+            windows = [
+                torch.cat([states[layer] for layer in layers])
+                for states in run(model, extractor, self.condition(samples))
+            ]
+            states = torch.cat(windows, dim=1).float()
+            # A few huge units would otherwise rule the deeper layers.
+            states = torch.nn.functional.layer_norm(states, states.shape[-1:]).cpu().numpy()
+        deviation = np.log(states.var(axis=1) + VARIANCE_FLOOR) / 2
+        return [np.append(states.mean(axis=1), deviation)]
+
+    def condition(self, samples: Array) -> Array:
+        """Remove the gain, and the top of the band, which resamplers and codecs mark."""
+        signal = prepare(samples, round(MIN_SECONDS * self.sample_rate))[0]
+        cosines = scipy.fft.dct(signal)
+        hz = np.arange(len(signal)) * self.sample_rate / (2 * len(signal))
+        # A slope over the last fiftieth of the band keeps clicks from ringing.
+        signal = scipy.fft.idct(cosines * np.clip(50 * (1 - hz / self.high_freq), 0, 1))
+        return (signal * self.rms / (signal.std() + TINY)).astype(np.float32)
+
+
+def split(signal: Array, most: int) -> list[Array]:
+    return np.array_split(signal, -(-len(signal) // most))
+
+
+def whisper_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[Any]]:
+    """For each window that fits the model, the input and every layer's output: (1, steps, width).
+
+    The model's own `forward` insists on 30 s, so its parts are called here.
+    """
+    import torch
+    from torch.nn.functional import gelu
+
+    positions = model.embed_positions.weight
+    for window in split(signal, 2 * len(positions) * extractor.hop_length):
+        with torch.autocast("cpu", enabled=False):
+            mel = extractor(
+                window, sampling_rate=extractor.sampling_rate, padding=False, return_tensors="pt"
+            )
+        steps = gelu(model.conv2(gelu(model.conv1(mel.input_features.to(model.device))))).mT
+        yield through(model.layers, steps + positions[: steps.shape[1]])
+
+
+def ast_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[Any]]:
+    """As `whisper_states`. The patches that hold only the extractor's padding are left out."""
+    import torch
+
+    embeddings, config = model.embeddings, model.config
+    rows, columns = embeddings.get_shape(config)
+    hop, frame = extractor.sampling_rate // 100, extractor.sampling_rate // 40  # Kaldi's framing
+    for window in split(signal, config.max_length * hop):
+        mel = extractor(window, sampling_rate=extractor.sampling_rate, return_tensors="pt")
+        frames = (len(window) - frame) // hop + 1
+        filled = max(frames - config.patch_size, 0) // config.time_stride + 1
+        tokens = embeddings(mel.input_values.to(model.device))
+        patches = tokens[:, 2:].unflatten(1, (rows, columns))[:, :, :filled].flatten(1, 2)
+        # Versions of transformers differ in where they keep the layers.
+        layers = model.layers if hasattr(model, "layers") else model.encoder.layer
+        yield through(layers, torch.cat([tokens[:, :2], patches], dim=1))
+
+
+def through(layers: Any, first: Any) -> list[Any]:
+    states = [first]
+    for layer in layers:
+        output = layer(states[-1], None)
+        states.append(output[0] if isinstance(output, tuple) else output)
+    return states
+
+
+def has_bfloat16(device: str) -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    import torch
+
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def fetch(kind: str, name: str, **options: object) -> Any:
+    """Load with one of transformers' classes: from the disk if possible, else from the hub."""
+    try:
+        import transformers
+    except ImportError:
+        raise InputError('the encoder needs transformers: pip install ".[pretrained]"') from None
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    for offline in [True] if Path(name).is_dir() else [True, False]:
+        try:
+            return getattr(transformers, kind).from_pretrained(
+                name, local_files_only=offline, trust_remote_code=False, **options
+            )
+        except Exception as error:  # the hub, JSON and safetensors each raise their own kinds
+            cause = str(error).strip().partition("\n")[0]
+    raise InputError(f"cannot load the encoder {name}: {cause}")
+
+
+@cache
+def load_config(name: str) -> Any:
+    config = fetch("AutoConfig", name)
+    require(
+        config.model_type in (WHISPER, AST),
+        f"{name} is a {config.model_type} model, not Whisper or an Audio Spectrogram Transformer",
+    )
+    return config
+
+
+@cache
+def load_model(name: str) -> tuple[Any, Any]:
+    """The encoder, on the GPU if there is one, and its feature extractor."""
+    whisper = load_config(name).model_type == WHISPER
+    import torch
+
+    model, report = fetch(
+        "AutoModel", name, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+    )
+    missing = [key for key in report["missing_keys"] if not key.startswith("decoder.")]
+    require(not missing, f"cannot load the encoder {name}: {len(missing)} weights are missing")
+    encoder = model.encoder if whisper else model
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return encoder.to(device).eval(), fetch("AutoFeatureExtractor", name)
+
+
+TYPE = Encoder

@@ -1,0 +1,230 @@
+"""The spectrum of a piece of mono audio, and how it moves: from clicks to the rhythm of waves.
+
+Every tier gets the same measures of its own frequencies. Only the spectrum refers to another
+tier: levels are relative to the first one, which removes the gain.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+import scipy.fft
+
+from sonoscene.arrays import Array
+from sonoscene.errors import require
+from sonoscene.features.banded import (
+    TINY,
+    Banded,
+    Measures,
+    Span,
+    counts,
+    flatten,
+    power,
+    prepare,
+    stft,
+)
+from sonoscene.features.dsp import dct_matrix, htk_points
+from sonoscene.features.modulation import (
+    changes,
+    impulsiveness,
+    merge_bands,
+    modulation_spectrum,
+    moving_mean,
+    periodicity,
+    ripple_motion,
+)
+
+MOTION_FLOOR = 1e-4  # of compressed envelopes, far below what noise gives
+
+
+@dataclass(frozen=True)
+class Texture(Banded):
+    region_bands: Annotated[int, "bands that are summarised together"]
+    floor: Annotated[float, "powers are floored at this share of the first tier's mean"]
+    contrast_floor: Annotated[float, "a band's contrast is floored at this share of its own mean"]
+    loudness_exponent: Annotated[float, "turns power into loudness"]
+    percentiles: Annotated[str, "the percentiles of each band's contrast"]
+    num_octaves: Annotated[int, "octaves of modulation, down from half the frame rate"]
+    num_scales: Annotated[int, "widths of spectral detail: 1, 2, 4, ... bands"]
+    fine_hop_length: Annotated[int, "samples in a step of the fine envelopes, which show clicks"]
+    roughness_rates: Annotated[str, "modulation rates of the fine envelopes, in Hz, evenly in log"]
+    line_frame_length: Annotated[int, "samples in the longer frames that show spectral lines"]
+    line_bins: Annotated[int, "a line is measured against this many bins around it"]
+    line_frames: Annotated[int, "a passing line lasts this many of the longer frames"]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.region_bands > 0
+            and all(span.bands % (4 * self.regions(span)) == 0 for span in self.spans),
+            "--num-bands must divide into regions of --region-bands, and those into quarters",
+        )
+        require(
+            min(self.floor, self.contrast_floor, self.loudness_exponent) > 0,
+            "--floor, --contrast-floor and --loudness-exponent must be positive",
+        )
+        require(max(counts("percentiles", self.percentiles)) <= 100, "--percentiles end at 100")
+        require(4 <= self.num_octaves <= 12, "--num-octaves must be from 4 to 12")
+        require(1 <= self.num_scales <= 8, "--num-scales must be from 1 to 8")
+        require(
+            0 < self.fine_hop_length <= self.hop_length,
+            "--fine-hop-length must be from 1 to --hop-length",
+        )
+        rates = counts("roughness-rates", self.roughness_rates)
+        require(len(rates) > 1 and min(np.diff(rates)) > 0, "--roughness-rates must rise")
+        require(
+            self.line_frame_length >= 2 * self.frame_length,
+            "--line-frame-length must be at least twice --frame-length",
+        )
+        require(
+            min(self.line_bins, self.line_frames) > 0, "--line-bins and --line-frames start at 1"
+        )
+
+    @cached_property
+    def tiers(self) -> dict[str, int]:
+        # Widths follow from many options, and describing one sample is the sure way to learn them.
+        vectors = self.describe(np.zeros((1, 1)), np.inf)
+        return {f"sound from {span}": len(vector) for span, vector in zip(self.spans, vectors)}
+
+    def regions(self, span: Span) -> int:
+        return max(span.bands // self.region_bands, 1)
+
+    def describe(self, samples: Array, bandwidth: float) -> list[Array]:
+        return [flatten(measures) for measures in self.measure(samples, bandwidth)]
+
+    def measure(self, samples: Array, bandwidth: float) -> list[Measures]:
+        """The named statistics of each tier that the bandwidth fills."""
+        signal = prepare(samples, 2 * self.line_frame_length)[0]
+        short = power(stft(signal, self.frame_length, self.hop_length))
+        long = power(stft(signal, self.line_frame_length, self.line_frame_length // 2))
+        long_hz = np.fft.rfftfreq(self.line_frame_length, 1 / self.sample_rate)
+        steps = len(signal) // self.fine_hop_length
+        padding = scipy.fft.next_fast_len(steps + 1, real=True) * self.fine_hop_length - len(signal)
+        cosines = scipy.fft.dct(np.pad(signal, (0, padding), mode="symmetric"), norm="ortho")
+        # The fine envelopes lose half a frame at each end, where the cut itself is a click.
+        edge = self.frame_length // self.fine_hop_length // 2
+
+        tiers, reference = [], None
+        for span in self.spans_within(bandwidth):
+            mel = short @ span.filters(self.sample_rate, self.frame_length)
+            reference = reference or mel.mean() + TINY
+            fine = self.fine_envelopes(cosines, span)[edge : steps - edge] * self.frame_length
+            bins = long[:, (span.low < long_hz) & (long_hz < span.high)]
+            mel, fine, bins = (part / reference + self.floor for part in (mel, fine, bins))
+            regions = self.regions(span)
+            tiers.append(
+                self.levels(mel, regions)
+                | self.motion(mel, regions)
+                | self.grain(fine)
+                | self.lines(bins, regions)
+            )
+        return tiers
+
+    def contrast(self, mel: Array) -> Array:
+        """Log power about each band's own mean, which a microphone's colouring does not change."""
+        return np.log(mel / mel.mean(axis=0) + self.contrast_floor)
+
+    def levels(self, mel: Array, regions: int) -> Measures:
+        """What the order of the frames does not affect. `mel` is power, (frames, bands)."""
+        log_mel, total = np.log(mel), np.log(mel.sum(axis=1))
+        weights = emphasis(mel)
+        spectra = np.stack([np.log(mel.mean(axis=0)), weights @ log_mel, log_mel.mean(axis=0)])
+        ranks = np.array(counts("percentiles", self.percentiles)) * (len(mel) - 1) // 100
+        # The share of the time within 1, 2, 4 and 8 nepers of the loudest frame.
+        near_peak = np.clip(2 ** np.arange(4)[:, None] + 0.5 + total - total.max(), 0, 1)
+        return {
+            "spectrum": merge_bands(spectra, 4 * regions),
+            "percentiles": merge_bands(np.sort(self.contrast(mel), axis=0)[ranks], 2 * regions),
+            "duty": np.append(near_peak.mean(axis=1), np.log(weights @ weights * len(mel))),
+        }
+
+    def motion(self, mel: Array, regions: int) -> Measures:
+        """Modulation at the frame rate and below. `mel` is power, (frames, bands)."""
+        frame_rate, octaves = self.sample_rate / self.hop_length, self.num_octaves
+        rates = frame_rate / 3 / 2 ** np.arange(octaves + 1)
+        lags = 2 ** np.arange(2, octaves + 2)
+        weights = emphasis(mel)
+        loudness = (mel / mel.mean()) ** self.loudness_exponent
+        of_contrast, of_loudness = (
+            ripple_motion(envelopes, octaves, self.num_scales, regions) + MOTION_FLOOR
+            for envelopes in (self.contrast(mel), loudness)
+        )
+        # As in second-order scattering: how the fast motion itself comes and goes.
+        fast = of_contrast[:, 0:4:2, ::2]
+        gusts = [np.abs(d).mean(axis=0) for d in changes(fast / fast.mean(axis=0), octaves + 1)]
+        cepstra = np.log(mel) @ dct_matrix(mel.shape[1], 4 * regions) / mel.shape[1]
+        by_band = modulation_spectrum(loudness / loudness.mean(axis=0), frame_rate, rates)
+        by_band += MOTION_FLOOR**2
+        broad = merge_bands(loudness, regions)
+        onsets = np.maximum(np.diff(broad, axis=0), 0)
+        return {
+            "ripples": np.log(of_contrast.mean(axis=0)),
+            "loud ripples": np.log(
+                [np.tensordot(weights, m, 1) for m in (of_contrast, of_loudness)]
+            ),
+            "gusts": np.log(np.array(gusts[3::2]) + MOTION_FLOOR),
+            "cepstral": np.log(
+                modulation_spectrum(cepstra, frame_rate, rates[:-1]) + MOTION_FLOOR**2
+            ),
+            "rates": np.log(merge_bands(by_band / by_band.sum(axis=0), 4 * regions)),
+            "rhythm": np.stack([periodicity(onsets, lags), periodicity(broad, lags)]),
+        }
+
+    def fine_envelopes(self, cosines: Array, span: Span) -> Array:
+        """Hilbert power envelopes of two bands per region, (steps, bands), from a signal's DCT.
+
+        A band's own few coefficients are inverted, which is fast and lets nothing else leak in.
+        """
+        steps, bands = len(cosines) // self.fine_hop_length, 2 * self.regions(span)
+        corners = htk_points(bands + 2, span.low, span.high) * 2 * len(cosines) / self.sample_rate
+        envelopes = []
+        for three in np.lib.stride_tricks.sliding_window_view(corners, 3):
+            inside = np.arange(int(three[0]), int(three[2]))
+            band = cosines[inside] * np.interp(inside, three, [0, 1, 0]).astype(np.float32)
+            per_step = len(band) // (2 * steps) + 1
+            analytic = scipy.fft.ifft(band, 2 * per_step * steps, norm="ortho")[: per_step * steps]
+            envelopes.append(
+                power(analytic).reshape(steps, per_step) @ np.ones(per_step, np.float32)
+            )
+        return np.array(envelopes).T
+
+    def grain(self, fine: Array) -> Measures:
+        """Modulation too fast for frames: drops, crackle, engines. `fine` is (steps, bands)."""
+        envelopes = fine**self.loudness_exponent
+        envelopes /= envelopes.mean(axis=0)
+        rates = np.array(counts("roughness-rates", self.roughness_rates))
+        spectrum = modulation_spectrum(envelopes, self.sample_rate / self.fine_hop_length, rates)
+        roughness = np.log(spectrum + MOTION_FLOOR**2)
+        steps = list(changes(envelopes, self.num_octaves))[::2]
+        return {
+            "roughness": roughness - roughness.mean(axis=0),
+            "clicks": np.array([impulsiveness(step) for step in steps]),
+        }
+
+    def lines(self, bins: Array, regions: int) -> Measures:
+        """How far steady, loud and passing tones stand out, by octave. `bins` is (frames, bins)."""
+        log_power = np.log(bins)
+        relief = log_power - moving_mean(log_power.T, self.line_bins).T
+        strength = np.stack(
+            [
+                relief.mean(axis=0) ** 2,
+                (emphasis(bins) @ relief) ** 2,
+                (moving_mean(relief, self.line_frames) ** 2).mean(axis=0),
+            ]
+        )
+        octaves = np.split(strength, bins.shape[1] >> np.arange(2 * regions - 2, 0, -1), 1)
+        return {
+            "lines": np.log(
+                [part.sum(axis=1) / max(part.shape[1], 1) + MOTION_FLOOR for part in octaves]
+            )
+        }
+
+
+def emphasis(powers: Array) -> Array:
+    """A weight for each frame that follows its amplitude, so that events count more than pauses."""
+    amplitude = np.sqrt(powers.sum(axis=1))
+    return amplitude / amplitude.sum()
+
+
+TYPE = Texture

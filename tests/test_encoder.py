@@ -1,0 +1,137 @@
+"""Pretrained encoders, through small randomly initialised ones."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from sonoscene.config import load_feature
+from sonoscene.errors import InputError
+from sonoscene.features.encoder import ast_states, load_model, whisper_states
+
+transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.filterwarnings("ignore:At least one mel filter")
+both_families = pytest.mark.parametrize("family", ["whisper", "ast"])
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    """A Whisper that takes 2 s at once, and a spectrogram transformer that takes 1 s."""
+    torch.manual_seed(0)
+    whisper = transformers.WhisperConfig(
+        d_model=16,
+        encoder_layers=2,
+        decoder_layers=1,
+        encoder_attention_heads=2,
+        decoder_attention_heads=2,
+        encoder_ffn_dim=32,
+        decoder_ffn_dim=32,
+        max_source_positions=100,
+    )
+    ast = transformers.ASTConfig(
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_length=100,
+    )
+    root = tmp_path_factory.mktemp("encoders")
+    for part in (
+        transformers.WhisperForConditionalGeneration(whisper),
+        transformers.WhisperFeatureExtractor(),
+    ):
+        part.save_pretrained(root / "whisper")
+    for part in (
+        transformers.ASTForAudioClassification(ast),
+        transformers.ASTFeatureExtractor(max_length=100),
+    ):
+        part.save_pretrained(root / "ast")
+    return root
+
+
+def encoder(folder, **options):
+    return load_feature("encoder", encoder=str(folder), **{"bfloat16": False} | options)
+
+
+def noise(samples):
+    return np.random.default_rng(0).standard_normal((1, samples)).astype(np.float32)
+
+
+@both_families
+@pytest.mark.parametrize("samples", [1, 5000, 16000, 32001, 70000])
+def test_any_length_gives_one_finite_tier(folders, family, samples):
+    feature = encoder(folders / family, bfloat16=True)
+    (tier,) = feature.describe(noise(samples), 8000)
+    assert len(tier) + 1 == feature.dim == 2 * 2 * 16 + 1
+    assert np.isfinite(tier).all()
+
+
+@both_families
+def test_gain_and_the_top_of_the_band_change_nothing(folders, family):
+    feature, samples = encoder(folders / family), noise(20000)
+    whistle = np.sin(2 * np.pi * 7700 / 16000 * np.arange(20000)) * np.hanning(20000)
+    changed = feature.describe(1e-4 * (samples + whistle), 8000)
+    np.testing.assert_allclose(changed, feature.describe(samples, 8000), atol=1e-2)
+    assert feature.describe(samples, 4000) == []
+
+
+@pytest.mark.parametrize(
+    "family, run, samples", [("whisper", whisper_states, 32000), ("ast", ast_states, 16000)]
+)
+@torch.inference_mode()
+def test_a_full_window_gives_the_models_own_output_and_a_short_one_fewer_steps(
+    folders, family, run, samples
+):
+    model, extractor = load_model(str(folders / family))
+    signal = noise(samples)[0] / 20
+    (inputs,) = extractor(signal, sampling_rate=16000, padding=False, return_tensors="pt").values()
+    ((*_, full),), ((*_, short),) = (
+        run(model, extractor, s) for s in (signal, signal[: samples // 2])
+    )
+    norm = model.layer_norm if family == "whisper" else model.layernorm
+    torch.testing.assert_close(norm(full), model(inputs.to(model.device)).last_hidden_state)
+    assert 0.4 < short.shape[1] / full.shape[1] <= 0.5
+
+
+def test_the_width_needs_no_weights_and_a_pickle_is_not_loaded(folders, tmp_path):
+    shutil.copytree(
+        folders / "ast", tmp_path / "copy", ignore=shutil.ignore_patterns("*.safetensors")
+    )
+    torch.save(
+        load_model(str(folders / "ast"))[0].state_dict(), tmp_path / "copy/pytorch_model.bin"
+    )
+    feature = encoder(tmp_path / "copy")
+    assert feature.dim == 65
+    with pytest.raises(InputError, match="cannot load the encoder"):
+        feature.describe(noise(100), 8000)
+
+
+def test_weights_of_another_model_are_refused(folders, tmp_path):
+    shutil.copytree(folders / "ast", tmp_path / "copy")
+    shutil.copy(folders / "whisper/model.safetensors", tmp_path / "copy")
+    with pytest.raises(InputError, match="weights are missing"):
+        encoder(tmp_path / "copy").describe(noise(100), 8000)
+
+
+def test_mistakes_are_explained(folders, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="--sample-rate=16000"):
+        encoder(folders / "whisper", sample_rate=32000).describe(noise(100), 16000)
+    with pytest.raises(InputError, match="cannot load the encoder"):
+        encoder(tmp_path).describe(noise(100), 8000)
+    transformers.BertConfig().save_pretrained(tmp_path / "bert")
+    with pytest.raises(InputError, match="not Whisper"):
+        encoder(tmp_path / "bert").describe(noise(100), 8000)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(InputError, match=r"\.\[pretrained\]"):
+        encoder(tmp_path).describe(noise(100), 8000)
+
+
+@pytest.mark.full
+def test_the_real_whisper_tells_a_tone_from_noise():
+    feature, hiss = encoder("openai/whisper-tiny"), noise(64000)
+    tone = np.sin(0.2 * np.arange(32000))[None] + hiss[:, :32000] / 100
+    first, second, other = (feature.describe(s, 8000)[0] for s in (*np.hsplit(hiss, 2), tone))
+    assert len(first) + 1 == feature.dim
+    assert np.linalg.norm(first - second) < np.linalg.norm(first - other) / 2
