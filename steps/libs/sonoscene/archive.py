@@ -111,6 +111,11 @@ class Matrix:
         return np.ascontiguousarray(block, np.float32)
 
 
+def path_of(entry: str) -> str:
+    match = ENTRY.fullmatch(entry)
+    return match["path"] if match else entry
+
+
 def chosen(text: str | None, size: int) -> range:
     """The rows or columns of a Kaldi range, which includes its end."""
     if text in (None, ":"):

@@ -1,6 +1,6 @@
 """Array types, and walking through matrices that need not fit in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,33 @@ class Rows(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+class ChosenRows:
+    """The rows at some rising indices."""
+
+    def __init__(self, rows: Rows, indices: Array) -> None:
+        self.rows, self.indices = rows, indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, wanted: slice) -> Array:
+        indices = self.indices[wanted]
+        runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1)
+        return np.concatenate([self.rows[run[0] : run[-1] + 1] for run in runs])
+
+
+def without_silence(rows: Rows, live: Array) -> Rows:
+    return rows if live.all() else ChosenRows(rows, np.flatnonzero(live))
+
+
+def side_by_side(
+    matrices: Sequence[tuple[Rows, Sequence[int]]], size: int = 4096
+) -> Iterator[Array]:
+    """Yield blocks of the chosen columns of equally long matrices."""
+    for start in range(0, len(matrices[0][0]), size):
+        yield np.hstack([rows[start : start + size].take(kept, axis=1) for rows, kept in matrices])
 
 
 def blocks(rows: Rows, size: int, before: int = 0, after: int = 0) -> Iterator[Array]:

@@ -130,7 +130,9 @@ class FileSource(Source):
                 f"{self.decoder.subtype} encoders reorder and mix more than two channels; use the "
                 "original recording, as WAV or FLAC",
             )
-            stated = containers.stated_layout(self.chunks, Path(self.name).suffix.lower(), self.tags)
+            stated = containers.stated_layout(
+                self.chunks, Path(self.name).suffix.lower(), self.tags
+            )
         self.layout = layouts.settle(self.channels, stated, given)
 
     def count_samples(self) -> int:
@@ -199,6 +201,7 @@ def open_file(
     name = command or str(path)
     with ExitStack() as stack:
         with naming(name, soundfile.SoundFileError, OSError):
+            require(not path.is_dir(), "is a folder without audio files")
             require(path.is_file(), "no such file")
             require(path.stat().st_size, "is empty")
             file = stack.enter_context(path.open("rb"))
@@ -208,7 +211,9 @@ def open_file(
                 cause = error.error_string.rstrip(".")
                 raise InputError(f"is not readable audio ({cause}); use WAV or FLAC") from None
             source = FileSource(name, file, decoder, piped=command is not None)
-            source.settle_layout(layout if strict else layouts.where_needed(layout, source.channels))
+            source.settle_layout(
+                layout if strict else layouts.where_needed(layout, source.channels)
+            )
         yield source
 
 

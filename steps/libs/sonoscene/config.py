@@ -107,9 +107,13 @@ def load_classifier(conf: str | Path, **overrides: object) -> Classifier:
     return load("models", conf, overrides)
 
 
+def type_name(configured: object) -> str:
+    return type(configured).__module__.rpartition(".")[2]
+
+
 def to_settings(configured: Any) -> dict[str, Any]:
     """A feature type or a classifier, as it is stored in JSON."""
-    return {"type": type(configured).__module__.rpartition(".")[2], **asdict(configured)}
+    return {"type": type_name(configured), **asdict(configured)}
 
 
 def from_settings(package: str, settings: object, origin: object) -> Any:

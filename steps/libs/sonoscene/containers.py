@@ -132,7 +132,11 @@ def start_time(chunks: Chunks, name: str, tags: str) -> datetime | None:
     clues = [
         (stamp, r"\d{4}\D\d\d\D\d\d\D?\d\d\D\d\d\D\d\d", "%Y%m%d%H%M%S"),
         (tags, r"(?<=Recorded at )\d\d:\d\d:\d\d \d\d/\d\d/\d{4}", "%H%M%S%d%m%Y"),
-        (name, r"(?<!\d)(19|20)\d\d-?\d\d-?\d\d[-_ T$]?\d\d[-_.]?\d\d[-_.]?\d\d(?!\d)", "%Y%m%d%H%M%S"),
+        (
+            name,
+            r"(?<!\d)(19|20)\d\d-?\d\d-?\d\d[-_ T$]?\d\d[-_.]?\d\d[-_.]?\d\d(?!\d)",
+            "%Y%m%d%H%M%S",
+        ),
         (name, r"^\d{6}[-_]\d{6}(?!\d)", "%y%m%d%H%M%S"),
     ]
     for text, pattern, order in clues:

@@ -16,7 +16,8 @@ def require(condition: object, message: str) -> None:
 @contextmanager
 def naming(place: object, *others: type[Exception]) -> Iterator[None]:
     """Put a file or line in front of any InputError, and turn `others` into one."""
+    caught: tuple[type[Exception], ...] = (InputError, *others)
     try:
         yield
-    except (InputError, *others) as error:
+    except caught as error:
         raise InputError(f"{place}: {error}") from None

@@ -5,7 +5,8 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ PACKAGE = Path(__file__).resolve().parent
 RECIPES = PACKAGE / "recipes" if (PACKAGE / "recipes").is_dir() else PACKAGE.parents[2]
 MAX_TEXT_BYTES = 256 * 2**20
 MARKER = ".sonoscene"
+METHOD_IMPORT = r"from (sonoscene\.(?:features|models)\S*) import (.+)"
 
 log = logging.getLogger(__name__)
 
@@ -57,15 +59,38 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def holds(path: Path, text: str | None) -> bool:
+    """Whether the file has just this text or, for None, is absent."""
+    return (path.read_bytes() if path.exists() else None) == (
+        text if text is None else text.encode()
+    )
+
+
 def write_text(path: Path, text: str) -> None:
-    content = text.encode()
-    if not (path.is_file() and path.read_bytes() == content):
+    if not holds(path, text):
         with replacing(path) as file:
-            file.write(content)
+            file.write(text.encode())
+
+
+def write_together(directory: Path, texts: Mapping[str, str | None]) -> None:
+    """Write files, or delete those given as None, so that old and new are never side by side.
+
+    The last is missing until all are whole.
+    """
+    if not all(holds(directory / name, text) for name, text in texts.items()):
+        for name in reversed(list(texts)):
+            (directory / name).unlink(missing_ok=True)
+        for name, text in texts.items():
+            if text is not None:
+                write_text(directory / name, text)
+
+
+def json_text(content: object) -> str:
+    return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
 
 
 def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+    write_text(path, json_text(content))
 
 
 @contextmanager
@@ -105,8 +130,21 @@ def identity(path: Path) -> tuple[str, int, int, int]:
     return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def identities(words: Iterable[object]) -> list[object]:
+    """The identities of the files, and of the files in the folders, that any words name."""
+    paths = [Path(word) for word in map(str, words) if os.path.exists(word)]
+    inside = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
+    return [identity(file) for file in sorted(inside) if file.is_file()]
+
+
 @cache
-def code_digest(*patterns: str) -> str:
-    """A digest of library files, so that editing a method redoes what the method made."""
-    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
-    return digest([path.read_text(encoding="utf-8") for path in paths])
+def code_digest(module: str) -> str:
+    """A digest of a method's module and those it imports, so that editing them redoes its work."""
+    texts, waiting = dict[str, str](), [module]
+    while waiting:
+        path = PACKAGE.parent / f"{(name := waiting.pop()).replace('.', '/')}.py"
+        if name not in texts and path.is_file():
+            texts[name] = path.read_text(encoding="utf-8")
+            for source, names in re.findall(METHOD_IMPORT, texts[name]):
+                waiting += [source, *(f"{source}.{one.strip()}" for one in names.split(","))]
+    return digest(texts)

@@ -54,6 +54,11 @@ def where_needed(layout: str | None, channels: int) -> str | None:
     return None if layout in AMBISONIC and channels <= 2 else layout
 
 
+def pressure_channels(layout: str) -> int:
+    """How many of the first channels hold sound pressure."""
+    return 2 if layout == "stereo" else 1
+
+
 def to_ambix(layout: str, channels: int) -> Array:
     """The matrix that turns the first `channels` channels, whole orders, into ACN/SN3D."""
     if layout == "fuma":

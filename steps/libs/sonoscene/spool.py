@@ -1,6 +1,7 @@
 """A growing matrix that moves to a temporary file, so that memory does not grow with it."""
 
 import tempfile
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,9 +11,11 @@ MEMORY_BYTES = 2**24
 
 
 class Spool:
-    def __init__(self) -> None:
+    def __init__(self, blocks: Iterable[Array] = ()) -> None:
         self.file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
         self.count = self.width = 0
+        for block in blocks:
+            self.append(block)
 
     def __del__(self) -> None:
         self.file.close()

@@ -1,7 +1,7 @@
 """Features of an utterance of any length: one read of the audio feeds every feature type."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import soxr
@@ -19,6 +19,12 @@ MIN_SILENCE_SECONDS = 0.01  # quiet 16-bit audio has shorter runs of zeros
 class Extracted(NamedTuple):
     blocks: Iterable[Array]  # the features, to be read once
     live: Array  # for each row, False if it is digital silence
+
+
+class Listener(Protocol):
+    matrix: Array  # makes the channels that it needs from the audio's first ones
+
+    def push(self, block: Array) -> None: ...
 
 
 def zero_runs(samples: Array, rate: int) -> Array:
@@ -97,16 +103,19 @@ class PooledTrack:
     """
 
     def __init__(self, feature: Pooled, source: Source, matrix: Array | None) -> None:
-        self.feature, self.matrix, self.rate = feature, matrix, source.rate
-        self.pressure_channels = 2 if source.layout == "stereo" else 1
+        self.feature, self.rate = feature, source.rate
+        self.pressure_channels = layouts.pressure_channels(source.layout)
+        # Without its channels a type still gives a row for each piece, with no tier filled.
+        self.matrix = (
+            np.zeros((0, self.pressure_channels), np.float32) if matrix is None else matrix
+        )
         self.piece = max(round(feature.piece_seconds * source.rate), 1)
         self.pending: list[Array] = []
         self.rows = Spool()
 
     def push(self, block: Array) -> None:
         edges = zero_runs(block[: self.pressure_channels], self.rate).ravel()
-        samples = block[:0] if self.matrix is None else layouts.mix(self.matrix, block)
-        self.pending += np.split(samples, edges, axis=1)[::2]
+        self.pending += np.split(layouts.mix(self.matrix, block), edges, axis=1)[::2]
         # The last piece takes in a remainder of under half a piece.
         while sum(part.shape[1] for part in self.pending) >= 1.5 * self.piece:
             ready = np.hstack(self.pending)
@@ -117,7 +126,9 @@ class PooledTrack:
         tiers = []
         if samples.size:
             rate = self.feature.sample_rate
-            long_enough = np.pad(samples, ((0, 0), (0, max(self.rate // 2000 - samples.shape[1], 0))))
+            long_enough = np.pad(
+                samples, ((0, 0), (0, max(self.rate // 2000 - samples.shape[1], 0)))
+            )
             resampled = np.array([soxr.resample(row, self.rate, rate, "HQ") for row in long_enough])
             tiers = self.feature.describe(resampled, self.rate / 2)
         filled = np.concatenate([[], *(np.append(1, tier) for tier in tiers)])
@@ -132,7 +143,8 @@ class PooledTrack:
 
 def check_usable(feature: Feature, source: Source) -> None:
     require(
-        isinstance(feature, Pooled) or layouts.mixes(feature.channels, source.layout, source.channels),
+        isinstance(feature, Pooled)
+        or layouts.mixes(feature.channels, source.layout, source.channels),
         f"{source.name}: is {source.layout}, but {type(feature).__name__} features need "
         + ("stereo" if feature.channels == "stereo" else "Ambisonic audio"),
     )
@@ -147,12 +159,13 @@ def tracks_of(feature: Feature, source: Source) -> Iterator[tuple[str, FramedTra
         yield from ((name, FramedTrack(feature, source, matrix)) for name, matrix in mixes.items())
 
 
-def extract(features: Sequence[Feature], source: Source, span: range) -> list[dict[str, Extracted]]:
-    """For each feature type, the features of each of its tracks."""
+def extract(
+    features: Sequence[Feature], source: Source, span: range, others: Sequence[Listener] = ()
+) -> list[dict[str, Extracted]]:
+    """For each feature type, the features of each of its tracks. `others` share the read."""
     tracks = [dict(tracks_of(feature, source)) for feature in features]
-    every = [track for named in tracks for track in named.values()]
-    widths = [track.matrix.shape[1] for track in every if track.matrix is not None]
-    for block in source.blocks(span, max([2 if source.layout == "stereo" else 1, *widths])):
-        for track in every:
-            track.push(block)
+    listeners = [*others, *(track for named in tracks for track in named.values())]
+    for block in source.blocks(span, max(listener.matrix.shape[1] for listener in listeners)):
+        for listener in listeners:
+            listener.push(block)
     return [{name: track.close() for name, track in named.items()} for named in tracks]

@@ -34,7 +34,8 @@ class Amfb(Framed):
         require(1 <= self.num_ceps <= self.num_bands <= 512, "need 1 <= ceps <= bands <= 512")
         require(self.log_floor > TINY, "--log-floor must be positive")
         require(
-            len(self.bands) <= 64 and all(0 <= hz < 1e4 and 0.1 <= bw < 1e4 for hz, bw in self.bands),
+            len(self.bands) <= 64
+            and all(0 <= hz < 1e4 and 0.1 <= bw < 1e4 for hz, bw in self.bands),
             "need at most 64 filters, with centres from 0 Hz and bandwidths from 0.1 Hz",
         )
 

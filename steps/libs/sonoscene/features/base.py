@@ -32,6 +32,7 @@ class Feature(ABC):
     sample_rate: Annotated[int, "the audio is resampled to this rate, in Hz"]
 
     channels: ClassVar[Channels] = "mono"
+    neural: ClassVar[bool] = False  # whether its jobs can use a GPU
 
     def __post_init__(self) -> None:
         require(4000 <= self.sample_rate <= 384_000, "--sample-rate must be 4000 to 384000")

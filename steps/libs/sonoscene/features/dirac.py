@@ -54,6 +54,10 @@ class Dirac(Framed):
         return 3 * self.num_bands
 
     @property
+    def block_length(self) -> int:
+        return BLOCK_HOPS * self.hop_length
+
+    @property
     def margin_hops(self) -> int:
         return -(-(self.filter_taps // 2) // max(self.hop_length, 1))
 
@@ -76,7 +80,7 @@ class Dirac(Framed):
 
     @cached_property
     def bands(self) -> list[Band]:
-        size = BLOCK_HOPS * self.hop_length
+        size = self.block_length
         lags = np.arange(self.filter_taps) - self.filter_taps // 2
         skirt = 3 / self.filter_taps  # a Hamming filter is in its stop band by then
         bands = []
@@ -97,7 +101,7 @@ class Dirac(Framed):
 
     def block_sums(self, block: Array) -> Array:
         """Sums of WW, WY, WZ, WX and the total energy, (5, bands, hops), for one block."""
-        spectra = scipy.fft.rfft(block, BLOCK_HOPS * self.hop_length)
+        spectra = scipy.fft.rfft(block, self.block_length)
         sums = np.empty((5, self.num_bands, BLOCK_HOPS), np.float32)
         for index, band in enumerate(self.bands):
             own = np.zeros((4, BLOCK_HOPS * band.points_per_hop), np.complex64)
@@ -117,7 +121,7 @@ class Dirac(Framed):
         frame_hops, hops = self.frame_length // hop, samples.shape[1] // hop - margin
         starts = range(0, hops * hop, (BLOCK_HOPS - margin) * hop)
         by_hop = np.concatenate(
-            [self.block_sums(samples[:, start : start + BLOCK_HOPS * hop]) for start in starts], -1
+            [self.block_sums(samples[:, start : start + self.block_length]) for start in starts], -1
         )
         frames = hops + 1 - frame_hops
         by_frame = np.sum([by_hop[..., lag : lag + frames] for lag in range(frame_hops)], axis=0)

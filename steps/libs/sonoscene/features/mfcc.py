@@ -54,8 +54,8 @@ class Mfcc(Framed):
         groups = []
         for first in range(0, self.num_bands, BANDS_PER_PRODUCT):
             group = filters[:, first : first + BANDS_PER_PRODUCT]
-            touched = group.any(axis=1)
-            bins = slice(int(touched.argmax()), len(touched) - int(touched[::-1].argmax()))
+            touched = np.flatnonzero(group.any(axis=1))
+            bins = slice(touched[0], touched[-1] + 1) if len(touched) else slice(0)
             groups.append((bins, group[bins].astype(np.float32)))
         return groups
 

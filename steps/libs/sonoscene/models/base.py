@@ -6,7 +6,7 @@ Weights are plain named arrays, so that they are stored without a pickle.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Trained(NamedTuple):
 @dataclass
 class Scorer(ABC):
     context: tuple[int, int] = field(default=(0, 0), init=False)  # frames before and after
+    calibrated: ClassVar[bool] = False  # whether its scores are log-odds as they stand
 
     @abstractmethod
     def evidence(self, frames: Array) -> Array:
@@ -65,6 +66,8 @@ class Scorer(ABC):
 
 @dataclass(frozen=True)
 class Classifier(ABC):
+    neural: ClassVar[bool] = False  # whether its jobs can use a GPU
+
     @abstractmethod
     def train(self, examples: Examples, run: Run) -> Trained: ...
 
@@ -75,10 +78,10 @@ class Classifier(ABC):
 def mean_and_scale(utterances: Iterator[Array]) -> tuple[Array, Array]:
     """Each column's mean and standard deviation. A constant column gets a scale of 1."""
     count, total, squares = 0, np.zeros(1), np.zeros(1)
-    origin = None
+    origin = np.zeros(1, np.float32)
     for frames in utterances:
         # Sums about the first frame keep their precision in float32.
-        origin = frames[0].copy() if origin is None else origin
+        origin = origin if count else frames[0].copy()
         centred = frames - origin
         count += len(frames)
         total = total + np.ones(len(frames), np.float32) @ centred

@@ -55,7 +55,9 @@ class Gmm(Classifier):
 
         def fit_scene(scene: int) -> tuple[Mixture, list[float]]:
             frames = SceneFrames(examples, scene, mean, scale, CACHE_BYTES // workers)
-            mixture, curve = self.fit(frames, frames.count, np.random.default_rng([run.seed, scene]))
+            mixture, curve = self.fit(
+                frames, frames.count, np.random.default_rng([run.seed, scene])
+            )
             summary = f"{frames.count} frames, {len(curve)} iterations, log-likelihood"
             log.info("scene %d of %d: %s %.3f", scene + 1, num_scenes, summary, curve[-1])
             return mixture, curve

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Any system, on your own labelled recordings.
+set -euo pipefail
+
+help_message="Usage: $0 (--corpus DIR | --labels FILE) [options]
+
+Cross-validates on your recordings, and trains exp/<system>/final for use on new ones.
+
+  --corpus DIR       holds <scene>/<location>/<files>, or <scene>/<file> with a file per location
+  --labels FILE      a table with the columns file and scene, and optionally location and fold
+  --segment-seconds S  the length of an example (default: 10); 0 keeps the files whole
+  --num-folds K      unless the table gives folds (default: 4)
+  --layout L         ambix, n3d or fuma, for files of more than two channels that state none"
+
+systems="best"
+corpus='' labels='' segment_seconds=10 num_folds=4 layout=''
+
+recipe=$(unset CDPATH && cd "$(dirname "$0")" && pwd)
+# shellcheck source=utils/start_recipe.sh
+. "$recipe/utils/start_recipe.sh"
+
+# There is nothing to download, so there is no stage 0.
+
+if stage 1 "segments, in folds that never split a location"; then
+  "$recipe/local/custom.py" --corpus="$corpus" --labels="$labels" --layout="$layout" --seed="$seed" \
+    --segment-seconds="$segment_seconds" --num-folds="$num_folds" "$work_dir/data/all"
+  validate_data_dir.py "$work_dir/data/all"
+fi
+
+if stage 2 "features"; then
+  make_system_feats.py "${for_systems[@]}" "$work_dir"
+fi
+
+if stage 3 "a model for each fold, and a final one"; then
+  train_systems.py "${for_systems[@]}" "$work_dir"
+fi
+
+if stage 4 "classify each fold, and calibrate the final model"; then
+  decode_systems.py "${for_systems[@]}" "$work_dir"
+fi
+
+if stage 5 "results"; then
+  report.py "${for_systems[@]}" "$work_dir"
+fi

@@ -1,0 +1,142 @@
+"""A model directory: JSON and safetensors that stand alone, and the scores that they give."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from sonoscene import audio, columns, config, files, streaming
+from sonoscene.arrays import Array, Rows, blocks, side_by_side, softmax, without_silence
+from sonoscene.datadir import NO_SCENE
+from sonoscene.errors import naming, require
+from sonoscene.models.base import Weights
+from sonoscene.spool import Spool
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+BLOCK_VALUES = 2**20
+
+
+class Prediction(NamedTuple):
+    scene: str  # "(silence)" if the audio is all digital silence
+    probability: float
+    probabilities: dict[str, float]  # of every scene; empty for silence
+
+
+def save(directory: Path, description: dict[str, Any], weights: Weights) -> None:
+    """Write into a claimed directory. The description comes last, and vouches for the weights."""
+    content = safetensors.numpy.save({name: np.array(w, order="C") for name, w in weights.items()})
+    (directory / DESCRIPTION).unlink(missing_ok=True)
+    with files.replacing(directory / WEIGHTS) as file:
+        file.write(content)
+    checksum = hashlib.sha256(content).hexdigest()
+    files.write_json(directory / DESCRIPTION, {"format": FORMAT, **description, "sha256": checksum})
+
+
+def describe(directory: Path) -> dict[str, Any]:
+    path = directory / DESCRIPTION
+    require(path.is_file(), f"{directory}: is not a model directory: it has no {DESCRIPTION}")
+    description = files.read_json(path)
+    require(
+        description.get("format") == FORMAT,
+        f"{path}: has format {description.get('format')}, and this Sonoscene reads {FORMAT}",
+    )
+    return description
+
+
+class Model:
+    """A trained model. `scenes` names the columns of its scores."""
+
+    def __init__(self, directory: Path, device: str = "auto") -> None:
+        self.directory, self.description = directory, describe(directory)
+        content = (directory / WEIGHTS).read_bytes()
+        faults = (LookupError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
+        with naming(f"{directory}: cannot load the model", *faults):
+            stored = self.description
+            require(
+                hashlib.sha256(content).hexdigest() == stored["sha256"], f"{WEIGHTS} is damaged"
+            )
+            self.scenes: list[str] = [str(scene) for scene in stored["scenes"]]
+            self.dim, self.temperature = int(stored["dim"]), float(stored["temperature"] or 1)
+            require(0 < self.temperature < math.inf, "the temperature must be positive")
+            require(0 < self.dim <= BLOCK_VALUES // 10, "the dimension is out of range")
+            self.parts = []
+            if stored["features"] is not None:
+                self.parts = columns.from_document(stored["features"], DESCRIPTION)
+                described = sum(len(part.columns) for part in self.parts)
+                require(described == self.dim, "its features and its dimension disagree")
+            classifier = config.from_settings("models", stored["classifier"], DESCRIPTION)
+            self.scorer = classifier.scorer(safetensors.numpy.load(content), device)
+            trial = self.scores([np.ones((1, self.dim), np.float32)])
+            require(
+                trial is not None and len(trial) == len(self.scenes),
+                "its scenes and weights disagree",
+            )
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of its probabilities should know."""
+        said = {
+            "The model was trained on simulated audio.": self.description.get("simulated"),
+            "The probabilities are not calibrated; those of a recipe's final model are.": not (
+                self.description["temperature"] or self.scorer.calibrated
+            ),
+        }
+        return [sentence for sentence, applies in said.items() if applies]
+
+    def scores(self, tracks: Iterable[Rows]) -> Array | None:
+        """One score per scene from all frames of an utterance's tracks, or None without frames."""
+        total, count = np.zeros(1), 0
+        for rows in tracks:
+            for block in blocks(rows, BLOCK_VALUES // max(self.dim, 128), *self.scorer.context):
+                total = total + self.scorer.evidence(block).sum(axis=0, dtype=float)
+            count += len(rows)
+        return self.scorer.scores(total / count) if count else None
+
+    def check_hears_audio(self) -> None:
+        require(
+            self.parts,
+            f"{self.directory}: was trained on archives without a feats.json, so it does not know "
+            "how to make its features from audio; use steps/decode.py",
+        )
+
+    def predict(
+        self, source: audio.Source, span: range, others: Sequence[streaming.Listener] = ()
+    ) -> Prediction:
+        self.check_hears_audio()
+        features = list(dict.fromkeys(part.feature for part in self.parts))
+        made = dict(zip(features, streaming.extract(features, source, span, others)))
+        tracks = []
+        for track in made[features[0]]:
+            require(
+                all(track in own for own in made.values()),
+                f"{source.name}: the model's feature types give different tracks of stereo audio",
+            )
+            rows = {feature: Spool(made[feature][track].blocks) for feature in features}
+            require(
+                len(set(map(len, rows.values()))) == 1,
+                f"{source.name}: the model's feature types give unequal numbers of frames",
+            )
+            pasted = Spool(side_by_side([(rows[feature], kept) for feature, kept in self.parts]))
+            live = np.all([made[feature][track].live for feature in features], axis=0)
+            tracks.append(without_silence(pasted, live))
+        scores = self.scores(tracks)
+        if scores is None:
+            return Prediction(NO_SCENE, 1.0, {})
+        probabilities = dict(zip(self.scenes, softmax(scores / self.temperature).tolist()))
+        scene = self.scenes[scores.argmax()]
+        return Prediction(scene, probabilities[scene], probabilities)
+
+    def classify_file(self, path: str | Path, layout: str | None = None) -> Prediction:
+        """Classify a whole file. `layout` is for more than two channels of no stated convention."""
+        with audio.open_file(Path(path), layout, strict=False) as source:
+            return self.predict(source, source.span())
+
+    def classify(self, samples: Array, sample_rate: int, layout: str | None = None) -> Prediction:
+        """Classify floats of shape (samples,) or (samples, channels), with a full scale of 1."""
+        source = audio.ArraySource(samples, sample_rate, layout)
+        return self.predict(source, source.span())

@@ -1,0 +1,87 @@
+"""Tables and figures, as Markdown and as a self-contained HTML page. Users' text stays text."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",  # the browser's fonts have every script
+    "svg.hashsalt": "sonoscene",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    kind: str = "numbers"  # or "text", or "matrix": percentages, shaded
+
+
+class Picture(NamedTuple):
+    title: str
+    uri: str
+    note: str = ""
+    kind: str = "picture"
+
+
+def colour(number: int) -> tuple[float, ...]:
+    """Ten strong colours, then their pale versions."""
+    return matplotlib.colormaps["tab20"](2 * number % 20 + number // 10 % 2)
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
+        yield
+
+
+def picture(title: str, figure: Figure, note: str = "") -> Picture:
+    content = io.BytesIO()
+    figure.savefig(content, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+    uri = "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+    return Picture(title, uri, note)
+
+
+def html(
+    title: str, warnings: Sequence[str], notes: Sequence[str], sections: Sequence[Table | Picture]
+) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True
+    )
+    template = environment.get_template("page.html")
+    return template.render(title=title, warnings=warnings, notes=notes, sections=sections)
+
+
+def escaped(text: str) -> str:
+    text = text.replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"[\\`*|]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def markdown(
+    title: str, warnings: Sequence[str], notes: Sequence[str], tables: Sequence[Table]
+) -> str:
+    paragraphs = [f"# {escaped(title)}", *(f"**{escaped(text)}**" for text in warnings)]
+    paragraphs += map(escaped, notes)
+    for table in tables:
+        rows = [[escaped(cell) for cell in row] for row in (table.header, *table.rows)]
+        widths = [min(max(3, *map(len, column)), 40) for column in zip(*rows)]
+        rows.insert(1, ["-" * width for width in widths])
+        lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+        paragraphs += [f"## {escaped(table.title)}", "\n".join(lines), escaped(table.note)]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -1,0 +1,1 @@
+"""Scenes and sound levels along a recording."""

@@ -1,0 +1,73 @@
+"""A sound level meter on arrays: A weighting and Fast time weighting, after IEC 61672-1."""
+
+import numpy as np
+from scipy import signal
+
+from sonoscene.arrays import Array
+
+LOW_POLES_HZ = np.array([20.598997, 20.598997, 107.65265, 737.86223])
+HIGH_POLE_HZ = 12194.217
+FAST_SECONDS = 0.125
+READINGS_PER_SECOND = 100
+FULL_SCALE_SINE = 0.5  # its mean square
+
+
+def a_weighting(hz: Array) -> Array:
+    """The standard's gain, which is 1 at 1 kHz."""
+
+    def gain(f: Array) -> Array:
+        high_pass = np.prod(f[:, None] / np.hypot(f[:, None], LOW_POLES_HZ), axis=1)
+        return high_pass / (f**2 + HIGH_POLE_HZ**2)
+
+    return gain(hz) / gain(np.array([1000.0]))
+
+
+def a_filter(rate: int) -> Array:
+    """Second-order sections that follow the A weighting up to half the sample rate.
+
+    The bilinear transform would lose 6 dB at 16 kHz at a rate of 48 kHz, and more at lower rates.
+    So the poles are mapped directly, and two zeros are fitted to what remains.
+    """
+    poles = np.exp(-2 * np.pi * np.append(LOW_POLES_HZ, [HIGH_POLE_HZ] * 2) / rate)
+    hz = np.append(1000, np.geomspace(100, rate / 2, 200))
+    so_far = np.abs(signal.freqz_zpk([1] * 4, poles, 1, hz, fs=rate)[1])
+    # The power gain of two zeros is a + 2b cos(w) + 2c cos(2w). Fit it by relative error.
+    terms = np.cos(np.outer(2 * np.pi * hz / rate, range(3))) * [1, 2, 2]
+    relative = terms * (so_far / a_weighting(hz))[:, None] ** 2
+    a, b, c = np.linalg.lstsq(relative, np.ones(len(hz)))[0]
+    zeros = [1] * 4 + sorted(np.roots([c, b, a, b, c]), key=abs)[:2]
+    at_1_khz = np.abs(signal.freqz_zpk(zeros, poles, 1, [1000], fs=rate)[1][0])
+    return signal.zpk2sos(zeros, poles, 1 / at_1_khz)
+
+
+def decibels(energy: Array | float) -> Array:
+    """The level of a mean square relative to a full-scale sine. No energy gives -inf."""
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(np.asarray(energy) / FULL_SCALE_SINE)
+
+
+class LevelMeter:
+    """Measures unbroken audio of which the first `pressure_channels` are sound pressure."""
+
+    def __init__(self, rate: int, pressure_channels: int) -> None:
+        self.rate, self.pressure_channels = rate, pressure_channels
+        self.sections, self.decay = a_filter(rate), np.exp(-1 / (FAST_SECONDS * rate))
+        self.states: tuple[Array, Array] | None = None
+
+    def weigh(self, samples: Array) -> tuple[Array, Array]:
+        """The A-weighted (channels, samples), and readings of their Fast mean square."""
+        # Both filters start as if the sound had been there before.
+        steady = signal.sosfilt_zi(self.sections)[:, None] * samples[:, :1]
+        weighted, a_state = signal.sosfilt(self.sections, samples, zi=(self.states or [steady])[0])
+        energy = np.square(weighted[: self.pressure_channels]).mean(axis=0)
+        before = self.states[1] if self.states else energy[None, : self.rate // 8].mean(axis=1)
+        fast, fast_state = signal.lfilter([1 - self.decay], [1, -self.decay], energy, zi=before)
+        self.states = a_state, fast_state
+        return weighted, fast[:: self.rate // READINGS_PER_SECOND].copy()
+
+
+def direction(products: Array) -> tuple[float, float, float]:
+    """Azimuth and elevation in degrees, and diffuseness, from sums of products of W, Y, Z, X."""
+    y, z, x = 2 * products[0, 1:] / np.trace(products)
+    azimuth, elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+    return azimuth, elevation, max(1 - float(np.linalg.norm([x, y, z])), 0)
