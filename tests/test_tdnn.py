@@ -97,7 +97,7 @@ def test_a_frame_sees_exactly_92_before_and_90_after(weights: Weights) -> None:
 
 
 @pytest.mark.usefixtures("in_float32")
-@pytest.mark.parametrize("length", [1, 330, 331, 2500])
+@pytest.mark.parametrize("length", [1, 64, 331, 3073])
 def test_agrees_with_the_papers_network(weights: Weights, length: int) -> None:
     frames = padded(Corpus([length], dim=120, seed=1)[0])
     logits = Voter(tdnn(), weights, "cpu").logits(frames)

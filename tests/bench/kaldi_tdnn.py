@@ -10,7 +10,8 @@ from pathlib import Path
 from sonoscene.config import load_classifier
 from sonoscene.models.tdnn import Tdnn, context_of
 
-CHUNK_FRAMES = 1000
+# The fastest on 30 s utterances, of chunks of 500 to 3000 frames and minibatches of 1 to 6.
+CHUNK_FRAMES = 1500
 MINIBATCH_CHUNKS = 1
 DECODE_CHUNK_FRAMES = 1000
 
@@ -54,17 +55,18 @@ def prepare(kaldi_bin: Path, feats_scp: Path, labels: dict[str, int], work: Path
     (work / "nnet.config").write_text(network_config(options, dim, scenes))
     kaldi("nnet3-init", work / "nnet.config", work / "0.raw")
 
+    rows = map(str.split, kaldi("feat-to-len", feats, "ark,t:-").splitlines())
+    lengths = {utterance: int(length) for utterance, length in rows}
     with open(work / "targets.txt", "w") as targets:
-        for line in kaldi("feat-to-len", feats, "ark,t:-").splitlines():
-            utterance, length = line.split()
-            print(utterance, f"[ {labels[utterance]} 1 ] " * int(length), file=targets)
+        for utterance, length in lengths.items():
+            print(utterance, f"[ {labels[utterance]} 1 ] " * length, file=targets)
     before, after = context_of(options.offsets)
     kaldi(
         "nnet3-get-egs",
         f"--num-pdfs={scenes}",
         f"--left-context={before}",
         f"--right-context={after}",
-        f"--num-frames={CHUNK_FRAMES}",
+        f"--num-frames={min(CHUNK_FRAMES, *lengths.values())}",  # it drops shorter utterances
         "--compress=false",
         feats,
         f"ark:{work}/targets.txt",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
 from sonoscene.arrays import Array
 from sonoscene.models.base import Scorer, Weights
@@ -19,6 +19,8 @@ from sonoscene.models.tdnn_device import open_device
 
 TINY = 1e-12  # keeps the norm of a group of zeros differentiable
 VOTE_FLOOR = 1e-3  # gives a scene without votes a finite score
+BLOCK = 3072  # frames decoded at a time, so that their activations stay in the cache
+LENGTH_STEP = 64  # blocks come in few lengths, since oneDNN compiles a kernel for each
 
 
 def compress(frames: Array, columns: Array) -> Array:
@@ -99,13 +101,20 @@ class Voter(Scorer):
             self.layers.append((offsets, weight, bias))
 
     @torch.inference_mode()
-    def logits(self, frames: Array) -> Array:
-        """(frames with their context, dim) to the softmax's inputs, (frames, scenes)."""
+    def block_logits(self, frames: Array) -> Array:
+        length = len(frames) - sum(self.context)
         hidden = transform_input(frames, self.weights).to(self.device, self.dtype)
+        hidden = pad(hidden, (0, 0, 0, -length % LENGTH_STEP))
         for offsets, weight, bias in self.layers:
             hidden = layer(hidden, offsets, weight, bias, self.groups)
         # In bfloat16, close scenes would tie.
-        return linear(hidden.float(), *self.output).cpu().numpy()
+        return linear(hidden.float(), *self.output)[:length].cpu().numpy()
+
+    def logits(self, frames: Array) -> Array:
+        """(frames with their context, dim) to the softmax's inputs, (frames, scenes)."""
+        context = sum(self.context)
+        starts = range(0, len(frames) - context, BLOCK)
+        return np.vstack([self.block_logits(frames[at : at + BLOCK + context]) for at in starts])
 
     def evidence(self, frames: Array) -> Array:
         logits = self.logits(frames)
