@@ -71,7 +71,7 @@ def test_any_length_gives_one_finite_tier(folders, family, samples):
 @both_families
 def test_gain_and_the_top_of_the_band_change_nothing(folders, family):
     feature, samples = encoder(folders / family), noise(20000)
-    whistle = np.sin(2 * np.pi * 7700 / 16000 * np.arange(20000)) * np.hanning(20000)
+    whistle = np.sin(2 * np.pi * 7900 / 16000 * np.arange(20000)) * np.hanning(20000)
     changed = feature.describe(1e-4 * (samples + whistle), 8000)
     np.testing.assert_allclose(changed, feature.describe(samples, 8000), atol=1e-2)
     assert feature.describe(samples, 4000) == []

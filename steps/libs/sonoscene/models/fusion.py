@@ -182,7 +182,9 @@ def shared_tiers(examples: Examples, filled: Array) -> tuple[dict[str, Array], l
     """
     if not examples.tiers:
         return {"features": np.array([[NO_FLAG, 0, examples.dim]])}, []
-    layouts, used, partial = {}, list[str](), list[str]()
+    layouts = {}
+    used: list[str] = []
+    partial: list[str] = []
     for kind, tiers in examples.tiers.items():
         shared = {name: span for name, span in tiers.items() if filled[span.start] == 1}
         used += shared
@@ -205,10 +207,8 @@ def choose_rows(labels: Array, locations: Array, most: int, seed: int) -> Array:
     """A mask of at most `most` rows. Scenes take turns, and so do the locations of a scene."""
     order = np.random.default_rng(seed).permutation(len(labels))
     for groups in locations, labels:
-        turns = np.empty(len(order), int)
-        for group in np.unique(groups):
-            members = groups[order] == group
-            turns[members] = np.arange(members.sum())
+        order = order[np.argsort(groups[order], kind="stable")]
+        turns = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
         order = order[np.argsort(turns, kind="stable")]
     return np.isin(np.arange(len(labels)), order[:most])
 
