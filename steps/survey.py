@@ -8,7 +8,7 @@ import argparse
 import logging
 from datetime import datetime, time
 
-from sonoscene import cli, files, load_model, streaming
+from sonoscene import cli, files, load_model
 from sonoscene.reports import survey_page
 from sonoscene.survey import outputs
 from sonoscene.survey.stretches import arrange
@@ -52,12 +52,10 @@ def parse_args() -> argparse.Namespace:
 def main() -> None:
     args = parse_args()
     model = load_model(args.model, args.device)
-    model.check_hears_audio()
     stretches, stamp = arrange(args.audio, args.layout)
     for stretch in stretches:
-        for part in model.parts:
-            streaming.check_usable(part.feature, stretch)
-    seconds = args.window_seconds or min(max(model.description.get("segment_seconds") or 10, 1), 60)
+        model.check_suits(stretch)
+    seconds = args.window_seconds or min(max(model.segment_seconds, 1), 60)
     with files.claim(args.out, NAMES):
         measured = outputs.measure(
             model, stretches, seconds, args.smooth_windows, args.min_probability

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 import soundfile
@@ -27,6 +27,7 @@ MAX_SECONDS = 14 * 24 * 3600
 MAX_SAMPLE = 1e8
 END_TOLERANCE = 0.011  # seconds: `segments` files round their times
 BLOCK_SAMPLES = 2**17
+RUN_UP_SAMPLES = 2**15
 PLAIN_FORMATS = ("WAV", "WAVEX", "RF64", "W64")
 PLAIN_WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
 
@@ -103,14 +104,24 @@ class ArraySource(Source):
 
 
 class Decoder(soundfile.SoundFile):
+    @classmethod
+    def of(cls, path: str | Path) -> Self:
+        """By descriptor, so that the content decides the format, and the name does not."""
+        try:
+            return cls(os.open(path, os.O_RDONLY))
+        except soundfile.LibsndfileError as error:
+            cause = error.error_string.rstrip(".")
+            raise InputError(f"is not readable audio ({cause}); use WAV or FLAC") from None
+
     def seekable(self) -> bool:
         """Stops soundfile from seeking after every read, which makes codecs start again."""
         return False
 
 
 class FileSource(Source):
-    def __init__(self, name: str, file: BinaryIO, decoder: Decoder, piped: bool) -> None:
-        self.name, self.file, self.decoder = name, file, decoder
+    def __init__(self, name: str, file: BinaryIO, piped: bool) -> None:
+        self.name, self.file = name, file
+        self.decoder = decoder = Decoder.of(file.name)
         self.rate, self.channels, self.position = decoder.samplerate, decoder.channels, 0
         self.floating = decoder.subtype in ("FLOAT", "DOUBLE")
         self.chunks = containers.read_chunks(file, piped)
@@ -167,11 +178,21 @@ class FileSource(Source):
         if self.width:
             samples = self.unpack(start, count, channels)
         else:
-            if start != self.position and self.decoder.seek(start) != start:
+            if start != self.position and not self.seek(start):
                 return np.zeros((channels, 0), np.float32)
             frames = self.decoder.read(count, "float32", always_2d=True)
             samples, self.position = np.ascontiguousarray(frames.T[:channels]), start + len(frames)
         return self.checked(samples, start) if self.floating else samples
+
+    def seek(self, start: int) -> bool:
+        """libsndfile finds the right sample of Ogg or MP3 only when new, and with a run-up."""
+        run_up = min(start, RUN_UP_SAMPLES) if self.decoder.format in ("OGG", "MP3") else 0
+        if self.decoder.format == "OGG":
+            self.decoder.close()
+            self.decoder = Decoder.of(self.file.name)
+        return (
+            self.decoder.seek(start - run_up) + len(self.decoder.read(run_up, "float32")) == start
+        )
 
     def unpack(self, start: int, count: int, channels: int) -> Array:
         """Plain WAV samples. Unlike libsndfile, this converts only the channels that are wanted,
@@ -205,12 +226,8 @@ def open_file(
             require(path.is_file(), "no such file")
             require(path.stat().st_size, "is empty")
             file = stack.enter_context(path.open("rb"))
-            try:
-                decoder = stack.enter_context(Decoder(os.open(path, os.O_RDONLY)))
-            except soundfile.LibsndfileError as error:
-                cause = error.error_string.rstrip(".")
-                raise InputError(f"is not readable audio ({cause}); use WAV or FLAC") from None
-            source = FileSource(name, file, decoder, piped=command is not None)
+            source = FileSource(name, file, piped=command is not None)
+            stack.callback(lambda: source.decoder.close())
             source.settle_layout(
                 layout if strict else layouts.where_needed(layout, source.channels)
             )

@@ -31,6 +31,7 @@ class Recording(NamedTuple):
 
 class Header(NamedTuple):
     seconds: float
+    rate: int
     layout: str
     start_time: datetime | None
 
@@ -47,7 +48,9 @@ def read_headers(recordings: Iterable[Recording], layout: str | None) -> dict[Pa
                 f"{text!r}: wav.scp cannot hold this name; rename the file",
             )
             with audio.open_file(path, layout, strict=False) as source:
-                headers[path] = Header(source.seconds, source.layout, source.start_time)
+                headers[path] = Header(
+                    source.seconds, source.rate, source.layout, source.start_time
+                )
         except InputError as error:
             faults.append(f"{where}: {error}" if where else str(error))
     shown = faults[:10] + [f"and {len(faults) - 10} more"] * (len(faults) > 10)
@@ -111,7 +114,10 @@ def build(
                         tables[table][utterance] = str(value)
     lengths = sorted(header.seconds for header in headers.values())
     typical = min(lengths[len(lengths) // 2], segment_seconds or lengths[-1])
-    document = about | {"segment_seconds": round(typical, 2)}
+    document = about | {
+        "segment_seconds": round(typical, 2),
+        "lowest_sample_rate": min(header.rate for header in headers.values()),
+    }
     return DataDir(
         Path(), {n: table for n, table in tables.items() if table}, {"corpus.json": document}
     )

@@ -136,7 +136,7 @@ def run_jobs(
         files.write_json(path, {"tasks": plan})
         listed.append(jobs.python_job("steps/make_feats_job.py", [path], path.with_suffix(".log")))
     names = sorted({config.type_name(f) for _, _, lacking in tasks for f in lacking.values()})
-    log.info("making %s features in %d job(s)", " and ".join(names), len(plans))
+    log.info("making %s features in %d job(s)", ", ".join(names), len(plans))
     last = [list(lacking)[0] for _, _, lacking in tasks]
     jobs.run(listed, cmd, nj, "features", lambda: sum(map(Path.exists, last)) / len(last))
 

@@ -1,6 +1,7 @@
 """A model directory: JSON and safetensors that stand alone, and the scores that they give."""
 
 import hashlib
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,12 +14,15 @@ from sonoscene import audio, columns, config, files, streaming
 from sonoscene.arrays import Array, Rows, blocks, side_by_side, softmax, without_silence
 from sonoscene.datadir import NO_SCENE
 from sonoscene.errors import naming, require
+from sonoscene.features.base import Framed
 from sonoscene.models.base import Weights
 from sonoscene.spool import Spool
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 BLOCK_VALUES = 2**20
+
+log = logging.getLogger(__name__)
 
 
 class Prediction(NamedTuple):
@@ -64,6 +68,8 @@ class Model:
             self.dim, self.temperature = int(stored["dim"]), float(stored["temperature"] or 1)
             require(0 < self.temperature < math.inf, "the temperature must be positive")
             require(0 < self.dim <= BLOCK_VALUES // 10, "the dimension is out of range")
+            self.lowest_rate = int(stored["lowest_sample_rate"] or 0)
+            self.segment_seconds = float(stored["segment_seconds"] or 10)
             self.parts = []
             if stored["features"] is not None:
                 self.parts = columns.from_document(stored["features"], DESCRIPTION)
@@ -104,10 +110,25 @@ class Model:
             "how to make its features from audio; use steps/decode.py",
         )
 
+    def check_suits(self, source: audio.Source) -> None:
+        """Refuse audio that lacks channels, and warn of audio that lacks a band. Pooled features
+        need neither: their models make do with what there is."""
+        self.check_hears_audio()
+        for feature, _ in self.parts:
+            streaming.check_usable(feature, source)
+        rates = [
+            part.feature.sample_rate for part in self.parts if isinstance(part.feature, Framed)
+        ]
+        if source.rate < (heard := min(max(rates, default=0), self.lowest_rate)):
+            log.warning(
+                "%s: has nothing above %d Hz, and the model learnt from up to %d Hz, so it may "
+                "well be wrong; the best system copes with this",
+                *(source.name, source.rate // 2, heard // 2),
+            )
+
     def predict(
         self, source: audio.Source, span: range, others: Sequence[streaming.Listener] = ()
     ) -> Prediction:
-        self.check_hears_audio()
         features = list(dict.fromkeys(part.feature for part in self.parts))
         made = dict(zip(features, streaming.extract(features, source, span, others)))
         tracks = []
@@ -134,9 +155,12 @@ class Model:
     def classify_file(self, path: str | Path, layout: str | None = None) -> Prediction:
         """Classify a whole file. `layout` is for more than two channels of no stated convention."""
         with audio.open_file(Path(path), layout, strict=False) as source:
-            return self.predict(source, source.span())
+            return self.classify_source(source)
 
     def classify(self, samples: Array, sample_rate: int, layout: str | None = None) -> Prediction:
         """Classify floats of shape (samples,) or (samples, channels), with a full scale of 1."""
-        source = audio.ArraySource(samples, sample_rate, layout)
+        return self.classify_source(audio.ArraySource(samples, sample_rate, layout))
+
+    def classify_source(self, source: audio.Source) -> Prediction:
+        self.check_suits(source)
         return self.predict(source, source.span())

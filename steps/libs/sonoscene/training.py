@@ -100,7 +100,7 @@ def train(
             "scenes": examples.scenes,
             "simulated": bool(data.corpus.get("simulated")),
             "temperature": None,
-            "segment_seconds": data.corpus.get("segment_seconds"),
+            **{name: data.corpus.get(name) for name in ("segment_seconds", "lowest_sample_rate")},
             "dim": features.dim,
             "features": data.documents.get("feats.json"),
             "classifier": config.to_settings(classifier),

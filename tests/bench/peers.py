@@ -1,0 +1,62 @@
+"""The Python peers, as programs: peers.py NAME ARGUMENTS... Everything is float32."""
+
+import pickle
+import sys
+import warnings
+from pathlib import Path
+
+import kaldiio
+import numpy as np
+
+
+def features(conf, data, output):
+    """Read each segment with soundfile, compute the reference, and write an archive."""
+    import soundfile
+
+    import references
+
+    entries = dict(line.split() for line in Path(data, "wav.scp").read_text().splitlines())
+    options = {"filters": references.dirac_filters()} if conf == "dirac" else {}
+    with kaldiio.WriteHelper(f"ark:{output}") as write:
+        for key, recording, start, end in map(
+            str.split, Path(data, "segments").read_text().splitlines()
+        ):
+            with soundfile.SoundFile(entries[recording]) as file:
+                rate = file.samplerate
+                file.seek(int(float(start) * rate))
+                samples = file.read(
+                    int((float(end) - float(start)) * rate), "float32", always_2d=True
+                )
+            if conf == "dirac":
+                tracks = [samples]
+            elif samples.shape[1] == 2:
+                left, right = samples.T
+                tracks = [(left + right) / 2, *([left, right] if conf == "amfb" else [])]
+            else:
+                tracks = [samples[:, 0]]
+            for number, track in enumerate(tracks):
+                write(f"{key}-{number}", getattr(references, conf)(track, rate, **options))
+
+
+def read(scp):
+    return [matrix for _, matrix in kaldiio.load_scp_sequential(str(scp))]
+
+
+def train(covariance, iterations, tolerance, scp, output):
+    from sklearn.mixture import GaussianMixture
+
+    warnings.simplefilter("ignore")
+    size, added = {"full": (10, 1e-6), "diag": (16, 1e-3)}[covariance]
+    options = {"max_iter": int(iterations), "tol": float(tolerance), "reg_covar": added}
+    mixture = GaussianMixture(size, covariance_type=covariance, random_state=0, **options)
+    Path(output).write_bytes(pickle.dumps(mixture.fit(np.concatenate(read(scp)))))
+
+
+def score(model, scenes, scp):
+    mixture = pickle.loads(Path(model).read_bytes())
+    means = [[mixture.score(frames) for _ in range(int(scenes))] for frames in read(scp)]
+    print(np.mean(means))
+
+
+if __name__ == "__main__":
+    {"features": features, "train": train, "score": score}[sys.argv[1]](*sys.argv[2:])
