@@ -125,7 +125,16 @@ def test_mistakes_are_explained(folders, tmp_path, monkeypatch):
         encoder(tmp_path / "bert").describe(noise(100), 8000)
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=r"\.\[pretrained\]"):
-        encoder(tmp_path).describe(noise(100), 8000)
+        encoder(shutil.copytree(folders / "ast", tmp_path / "ast")).describe(noise(100), 8000)
+
+
+def test_the_width_needs_only_a_sound_config(folders, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert encoder(shutil.copytree(folders / "whisper", tmp_path / "copy")).dim == 65
+    for text in "{", "[1]", '{"model_type": "whisper", "encoder_layers": 2, "d_model": "wide"}':
+        (tmp_path / "config.json").write_text(text)
+        with pytest.raises(InputError, match="cannot load the encoder"):
+            encoder(tmp_path).describe(noise(100), 8000)
 
 
 @pytest.mark.full

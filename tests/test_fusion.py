@@ -87,13 +87,15 @@ def test_rows_that_lack_later_tiers_are_classified_and_calibrated(kept):
     assert guesses.max(axis=1).mean() == pytest.approx(right, abs=0.06)
 
 
-def test_a_row_is_scored_alike_in_any_company_and_without_tiers_is_undecided():
+def test_a_row_is_scored_alike_in_any_company_and_without_tiers_is_refused():
     fusion, training = load_classifier("fusion"), corpus([4, 4, 4], (1, 1, 1))
     scorer = fusion.scorer(fusion.train(training, Run()).weights)
-    rows = training[0] * (np.arange(63) < np.array([[63], [42], [21], [0]]))
+    rows = training[0][:3] * (np.arange(63) < np.array([[63], [42], [21]]))
     together = scorer.evidence(rows)
     np.testing.assert_allclose(together, [scorer.evidence(row[None])[0] for row in rows], atol=1e-3)
-    assert not together[3].any()
+    assert np.isfinite(scorer.evidence(np.ones((1, 63), np.float32))).all()
+    with pytest.raises(InputError, match="sample rate"):
+        scorer.evidence(rows * [[1], [0], [1]])
 
 
 def test_a_format_cannot_stand_in_for_a_label():

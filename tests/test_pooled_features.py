@@ -75,6 +75,15 @@ def test_any_piece_gives_finite_tiers_of_the_stated_widths(feature, channels, le
 
 
 @every_type
+@pytest.mark.parametrize("first", [0, 1e-38, 1e-30, 1e-10, 1e8])
+@pytest.mark.parametrize("others", [1e-38, 1, 1e8])
+def test_channels_of_very_unequal_levels_give_finite_tiers(feature, channels, first, others):
+    gains = np.array([first] + [others] * (channels - 1), np.float32)
+    for shape in noise(channels, 6000), np.sin(0.3 * np.arange(6000, dtype=np.float32)):
+        assert all(np.isfinite(t).all() for t in feature.describe(gains[:, None] * shape, FULL))
+
+
+@every_type
 @pytest.mark.parametrize("gain", [1e-6, -0.3, 3e4])
 def test_gain_changes_nothing(feature, channels, gain):
     samples = noise(channels, 30000) * np.linspace(0, 1, 30000, dtype=np.float32)
@@ -259,6 +268,15 @@ def test_fewer_channels_or_less_bandwidth_give_the_same_first_tiers(channels, ba
         ("texture", "num_bands", "47,16,8,8"),
         ("texture", "percentiles", "half"),
         ("texture", "floor", 0),
+        ("texture", "piece_seconds", 601),
+        ("texture", "sample_rate", 3_200_000),
+        ("texture", "frame_length", 10**9),
+        ("texture", "line_frame_length", 10**9),
+        ("texture", "line_bins", 10**9),
+        ("texture", "hop_length", 3),
+        ("stereo", "num_bands", "999999999,3"),
+        ("encoder", "piece_seconds", 601),
+        ("encoder", "sample_rate", 1_600_000),
         ("stereo", "num_bands", "400,3"),
         ("stereo", "block_frames", 1),
         ("ambisonic", "lags", "0"),

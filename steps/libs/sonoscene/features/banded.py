@@ -13,6 +13,8 @@ from sonoscene.features.base import Pooled
 from sonoscene.features.dsp import htk_points, periodic_window, spectra, triangles
 
 TINY = 1e-12  # keeps ratios finite; powers are of samples scaled to a peak of 1
+HEADROOM = 1e6  # no channel's peak is scaled above this, so that powers fit in float32
+MAX_FRAME = 16384
 
 Measures = dict[str, Array]
 
@@ -45,11 +47,16 @@ class Banded(Pooled):
     hop_length: Annotated[int, "samples between frames"]
 
     def __post_init__(self) -> None:
-        require(self.piece_seconds > 0, "--piece-seconds must be positive")
+        super().__post_init__()
+        check_piece(self.piece_seconds)
         require(0 < self.passband <= 1, "--passband must be above 0 and at most 1")
+        require(16 <= self.frame_length <= MAX_FRAME, f"--frame-length must be 16 to {MAX_FRAME}")
         require(
-            0 < self.hop_length <= self.frame_length,
-            "--hop-length must be from 1 to --frame-length",
+            self.frame_length <= 16 * self.hop_length <= 16 * self.frame_length,
+            "--hop-length must be from 1/16 of --frame-length to all of it",
+        )
+        require(
+            self.sample_rate <= 1000 * self.hop_length, "--hop-length must be at least 1 ms long"
         )
         require(
             all(0 <= span.low < span.high <= self.sample_rate / 2 for span in self.spans),
@@ -62,8 +69,8 @@ class Banded(Pooled):
 
     @property
     def spans(self) -> list[Span]:
-        rates = counts("file-rates", self.file_rates)
-        bands = counts("num-bands", self.num_bands)
+        rates = counts("file-rates", self.file_rates, 384_000)
+        bands = counts("num-bands", self.num_bands, 256)
         require(len(rates) == len(bands), "--file-rates and --num-bands must list as many numbers")
         edges = [self.low_freq, *(self.passband * rate / 2 for rate in rates)]
         return [Span(*ends, *rest) for ends, *rest in zip(pairwise(edges), bands, rates)]
@@ -72,10 +79,16 @@ class Banded(Pooled):
         return [span for span in self.spans if span.file_rate <= 2 * bandwidth]
 
 
-def counts(option: str, text: str) -> list[int]:
+def check_piece(seconds: float) -> None:
+    require(0.1 <= seconds <= 600, "--piece-seconds must be 0.1 to 600")
+
+
+def counts(option: str, text: str, most: int = 10_000) -> list[int]:
     require(
-        re.fullmatch(r"[1-9]\d*(,[1-9]\d*)*", text, re.ASCII),
-        f"--{option} must be positive whole numbers with commas between them, not {text!r}",
+        re.fullmatch(r"[1-9]\d{0,8}(,[1-9]\d{0,8}){0,31}", text, re.ASCII)
+        and max(map(int, text.split(","))) <= most,
+        f"--{option} must be at most 32 whole numbers from 1 to {most}, with commas between them, "
+        f"not {text!r}",
     )
     return [int(number) for number in text.split(",")]
 
@@ -83,10 +96,12 @@ def counts(option: str, text: str) -> list[int]:
 def prepare(samples: Array, length: int, gain_channels: int = 2) -> Array:
     """(channels, samples) without offset, mirrored to at least `length` samples.
 
-    The first `gain_channels` get a peak of 1.
+    The first `gain_channels` get a peak of 1, unless they are all but dead beside the others.
     """
     centred = samples - samples.mean(axis=-1, keepdims=True, dtype=np.float64)
-    scaled = (centred / (np.abs(centred[:gain_channels]).max() or 1)).astype(np.float32)
+    peaks = np.abs(centred).max(axis=1)
+    peak = max(peaks[:gain_channels].max(), peaks.max() / HEADROOM)
+    scaled = (centred / (peak or 1)).astype(np.float32)
     return np.pad(scaled, ((0, 0), (0, max(length - samples.shape[1], 0))), mode="symmetric")
 
 

@@ -3,21 +3,24 @@
 torch and transformers take seconds to import, so only the functions that need them do.
 """
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.fft
 
 from sonoscene.arrays import Array
 from sonoscene.errors import InputError, require
-from sonoscene.features.banded import TINY, prepare
+from sonoscene.features.banded import TINY, check_piece, prepare
 from sonoscene.features.base import Pooled
 
 WHISPER, AST = "whisper", "audio-spectrogram-transformer"
+SHAPE_KEYS = {WHISPER: ("encoder_layers", "d_model"), AST: ("num_hidden_layers", "hidden_size")}
+NOT_INSTALLED = 'the encoder needs transformers: pip install ".[pretrained]"'
 MIN_SECONDS = 0.2  # a little more than one patch of a spectrogram transformer
 VARIANCE_FLOOR = 1e-6  # of normalised states
 
@@ -32,10 +35,14 @@ class Encoder(Pooled):
     rms: Annotated[float, "each piece is scaled to this level"]
     bfloat16: Annotated[bool, "use bfloat16 where the processor has it, which is faster"]
 
+    neural: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
+        super().__post_init__()
+        check_piece(self.piece_seconds)
         require(self.encoder, "--encoder must name a model or a folder")
         require(self.num_layers > 0, "--num-layers must be at least 1")
-        require(min(self.piece_seconds, self.rms) > 0, "--piece-seconds and --rms must be positive")
+        require(0 < self.rms <= 1, "--rms must be above 0 and at most 1")
         require(
             0 < self.high_freq <= self.sample_rate / 2,
             "--high-freq must be above 0 and at most half of --sample-rate",
@@ -44,13 +51,13 @@ class Encoder(Pooled):
     @property
     def layers(self) -> list[int]:
         """The layers that are described, counted from 1."""
-        depth = load_config(self.encoder).num_hidden_layers
+        depth = read_shape(self.encoder).depth
         count = min(self.num_layers, depth)
         return [depth * (index + 1) // count for index in range(count)]
 
     @property
     def tiers(self) -> dict[str, int]:
-        width = 2 * len(self.layers) * load_config(self.encoder).hidden_size
+        width = 2 * len(self.layers) * read_shape(self.encoder).width
         return {f"the pretrained encoder up to {self.high_freq / 1000:g} kHz": width}
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
@@ -151,7 +158,7 @@ def fetch(kind: str, name: str, **options: object) -> Any:
     try:
         import transformers
     except ImportError:
-        raise InputError('the encoder needs transformers: pip install ".[pretrained]"') from None
+        raise InputError(NOT_INSTALLED) from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for offline in [True] if Path(name).is_dir() else [True, False]:
@@ -160,24 +167,57 @@ def fetch(kind: str, name: str, **options: object) -> Any:
                 name, local_files_only=offline, trust_remote_code=False, **options
             )
         except Exception as error:  # the hub, JSON and safetensors each raise their own kinds
-            cause = str(error).strip().partition("\n")[0]
-    raise InputError(f"cannot load the encoder {name}: {cause}")
+            last = failure(name, error)
+    raise last
+
+
+def failure(name: str, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0]
+    return InputError(f"cannot load the encoder {name}: {cause}")
+
+
+class Shape(NamedTuple):
+    family: str
+    depth: int
+    width: int
+
+
+def find_config(name: str) -> Path:
+    """The encoder's config.json: in its folder, in the hub's cache, or else downloaded."""
+    if Path(name).is_dir():
+        return Path(name, "config.json")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, "config.json")
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json"))
 
 
 @cache
-def load_config(name: str) -> Any:
-    config = fetch("AutoConfig", name)
+def read_shape(name: str) -> Shape:
+    """Every step asks for the width, so this does without transformers."""
+    try:
+        config = dict(json.loads(find_config(name).read_bytes()))
+    except ImportError:
+        raise InputError(NOT_INSTALLED) from None
+    except Exception as error:  # the hub raises many kinds
+        raise failure(name, error) from None
+    family = str(config.get("model_type"))
     require(
-        config.model_type in (WHISPER, AST),
-        f"{name} is a {config.model_type} model, not Whisper or an Audio Spectrogram Transformer",
+        family in SHAPE_KEYS,
+        f"{name} is a {family} model, not Whisper or an Audio Spectrogram Transformer",
     )
-    return config
+    keys = SHAPE_KEYS[family]
+    require(
+        all(isinstance(config.get(key), int) and 0 < config[key] <= 10_000 for key in keys),
+        f"cannot load the encoder {name}: its config.json needs {' and '.join(keys)}, 1 to 10000",
+    )
+    return Shape(family, *(config[key] for key in keys))
 
 
 @cache
 def load_model(name: str) -> tuple[Any, Any]:
     """The encoder, on the GPU if there is one, and its feature extractor."""
-    whisper = load_config(name).model_type == WHISPER
+    whisper = read_shape(name).family == WHISPER
     import torch
 
     model, report = fetch(

@@ -30,7 +30,7 @@ class Stereo(Banded):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.block_frames > 1, "--block-frames must be at least 2")
+        require(2 <= self.block_frames <= 1000, "--block-frames must be from 2 to 1000")
 
     @cached_property
     def tiers(self) -> dict[str, int]:

@@ -14,6 +14,7 @@ import scipy.fft
 from sonoscene.arrays import Array
 from sonoscene.errors import require
 from sonoscene.features.banded import (
+    MAX_FRAME,
     TINY,
     Banded,
     Measures,
@@ -61,24 +62,25 @@ class Texture(Banded):
             "--num-bands must divide into regions of --region-bands, and those into quarters",
         )
         require(
-            min(self.floor, self.contrast_floor, self.loudness_exponent) > 0,
-            "--floor, --contrast-floor and --loudness-exponent must be positive",
+            all(1e-12 <= x <= 1 for x in (self.floor, self.contrast_floor, self.loudness_exponent)),
+            "--floor, --contrast-floor and --loudness-exponent must be from 1e-12 to 1",
         )
-        require(max(counts("percentiles", self.percentiles)) <= 100, "--percentiles end at 100")
+        counts("percentiles", self.percentiles, 100)
         require(4 <= self.num_octaves <= 12, "--num-octaves must be from 4 to 12")
         require(1 <= self.num_scales <= 8, "--num-scales must be from 1 to 8")
         require(
-            0 < self.fine_hop_length <= self.hop_length,
-            "--fine-hop-length must be from 1 to --hop-length",
+            self.sample_rate / 8000 <= self.fine_hop_length <= self.hop_length,
+            "--fine-hop-length must be from 1/8 ms to --hop-length",
         )
         rates = counts("roughness-rates", self.roughness_rates)
         require(len(rates) > 1 and min(np.diff(rates)) > 0, "--roughness-rates must rise")
         require(
-            self.line_frame_length >= 2 * self.frame_length,
-            "--line-frame-length must be at least twice --frame-length",
+            2 * self.frame_length <= self.line_frame_length <= 2 * MAX_FRAME,
+            f"--line-frame-length must be from twice --frame-length to {2 * MAX_FRAME}",
         )
         require(
-            min(self.line_bins, self.line_frames) > 0, "--line-bins and --line-frames start at 1"
+            0 < self.line_bins <= 1000 and 0 < self.line_frames <= 1000,
+            "--line-bins and --line-frames must be from 1 to 1000",
         )
 
     @cached_property

@@ -5,7 +5,7 @@ mixing weights. So a row is judged by models that were fitted to just what that 
 """
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Fusion(Classifier):
             require(getattr(self, name) > 0, f"--{name.replace('_', '-')} must be positive")
         for name in "location_noise", "balance", "mixing_penalty":
             require(getattr(self, name) >= 0, f"--{name.replace('_', '-')} must not be negative")
-        require(self.max_rows >= 2, "--max-rows must be at least 2")
+        require(2 <= self.max_rows <= 20_000, "--max-rows must be from 2 to 20000")
 
     def train(self, examples: Examples, run: Run) -> Trained:
         labels, locations = (
@@ -143,9 +143,15 @@ class FusionScorer(Scorer):
     parts: list[Weights]
     mixing: Array
 
+    calibrated: ClassVar[bool] = True
+
     def evidence(self, frames: Array) -> Array:
-        """Calibrated log-odds. They are all zero for a row that has none of the model's tiers."""
         depths = [depth_of(frames, part["layout"]) for part in self.parts]
+        require(
+            np.any(depths, axis=0).all(),
+            "the audio has none of the features that the model learnt from; is its sample rate "
+            "too low? The best and pretrained systems need at least 8 kHz",
+        )
         mixing = self.mixing[tuple(depths)]
         total = np.zeros((len(frames), self.parts[0]["coefficients"].shape[-1]), np.float32)
         for part, depth, weight in zip(self.parts, depths, mixing.T):
