@@ -1,5 +1,6 @@
 """The one module that reads audio: files, `wav.scp` pipes and arrays, a block at a time."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Self
 
 import numpy as np
 import soundfile
@@ -26,7 +27,7 @@ MAX_CHANNELS = 64
 MAX_SECONDS = 14 * 24 * 3600
 MAX_SAMPLE = 1e8
 END_TOLERANCE = 0.011  # seconds: `segments` files round their times
-BLOCK_SAMPLES = 2**17
+BLOCK_SAMPLES = 2**16
 RUN_UP_SAMPLES = 2**15
 PLAIN_FORMATS = ("WAV", "WAVEX", "RF64", "W64")
 PLAIN_WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
@@ -119,7 +120,7 @@ class Decoder(soundfile.SoundFile):
 
 
 class FileSource(Source):
-    def __init__(self, name: str, file: BinaryIO, piped: bool) -> None:
+    def __init__(self, name: str, file: io.BufferedReader, piped: bool) -> None:
         self.name, self.file = name, file
         self.decoder = decoder = Decoder.of(file.name)
         self.rate, self.channels, self.position = decoder.samplerate, decoder.channels, 0
@@ -201,9 +202,10 @@ class FileSource(Source):
         # A 24-bit sample is read as the top of a 32-bit one that starts a byte earlier.
         early = int(self.width == 3)
         self.file.seek(self.chunks.samples.start + start * frame - early)
-        raw = self.file.read(count * frame + early)
+        raw = np.empty(count * frame + early, np.uint8)
+        found = self.file.readinto(raw.data)
         dtype = np.dtype(f"<{'f' if self.floating else 'i'}{self.width + early}")
-        shape = (channels, max(len(raw) - early, 0) // frame)
+        shape = (channels, max(found - early, 0) // frame)
         samples = np.ndarray(shape, dtype, raw, strides=(self.width, frame)).copy()
         if self.floating:
             return samples

@@ -87,5 +87,7 @@ def mixes(wanted: Channels, layout: str, channels: int) -> dict[str, Array]:
 
 def mix(matrix: Array, samples: Array) -> Array:
     """Apply one of `mixes` to (channels, samples)."""
-    used = samples[: matrix.shape[1]]
-    return used if np.array_equal(matrix, np.eye(len(used))) else matrix @ used
+    rows, columns = matrix.shape
+    first = int(matrix.argmax()) if rows else 0
+    just_picks = np.count_nonzero(matrix) == rows == matrix.diagonal(first).tolist().count(1)
+    return samples[first : first + rows] if just_picks else matrix @ samples[:columns]

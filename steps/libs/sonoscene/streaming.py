@@ -1,6 +1,6 @@
 """Features of an utterance of any length: one read of the audio feeds every feature type."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,7 +29,7 @@ class Listener(Protocol):
 
 def zero_runs(samples: Array, rate: int) -> Array:
     """The starts and ends, (runs, 2), of digital silence in (channels, samples)."""
-    least = min(round(MIN_SILENCE_SECONDS * rate), samples.shape[1])
+    least = min(round(MIN_SILENCE_SECONDS * rate), samples.shape[1] or 1)
     if samples[0, ::least].all():
         return np.zeros((0, 2), int)
     silent = (samples == 0).all(axis=0)
@@ -37,38 +37,54 @@ def zero_runs(samples: Array, rate: int) -> Array:
     return runs[runs[:, 1] - runs[:, 0] >= least]
 
 
-class FramedTrack:
-    """Takes blocks of audio, resamples them, and analyses each batch of frames once it is whole."""
+class FramedTracks:
+    """Takes blocks of audio, resamples them, and passes each track on to be framed."""
 
-    def __init__(self, feature: Framed, source: Source, matrix: Array) -> None:
-        self.feature, self.framing, self.matrix = feature, feature.framing, matrix
-        self.rate = source.rate
+    def __init__(self, feature: Framed, source: Source, mixes: dict[str, Array]) -> None:
+        # A lone track is mixed before resampling, and several after it: whichever is less work.
+        self.matrix = mixes[""] if "" in mixes else np.eye(source.channels, dtype=np.float32)
+        self.mixes = {"": np.eye(len(self.matrix))} if "" in mixes else mixes
+        self.framers = {
+            name: Framer(feature, source.rate, len(m)) for name, m in self.mixes.items()
+        }
         self.resamplers = [
             soxr.ResampleStream(source.rate, feature.sample_rate, 1, quality="HQ")
-            for _ in matrix
+            for _ in self.matrix
             if source.rate != feature.sample_rate
         ]
-        self.pending = self.zeros(self.framing.pad + self.framing.margin)
+
+    def push(self, block: Array, last: bool = False) -> None:
+        samples = resampled = layouts.mix(self.matrix, block)
+        if self.resamplers:
+            pairs = zip(self.resamplers, samples)
+            resampled = np.array([resampler.resample_chunk(row, last) for resampler, row in pairs])
+        for framer, matrix in zip(self.framers.values(), self.mixes.values()):
+            framer.push(layouts.mix(matrix, samples), layouts.mix(matrix, resampled))
+
+    def close(self) -> dict[str, Extracted]:
+        self.push(np.zeros((self.matrix.shape[1], 0), np.float32), last=True)
+        return {name: framer.close() for name, framer in self.framers.items()}
+
+
+class Framer:
+    """Analyses each batch of one track's frames once it is whole."""
+
+    def __init__(self, feature: Framed, source_rate: int, channels: int) -> None:
+        self.feature, self.framing, self.rate = feature, feature.framing, source_rate
+        self.pending = np.zeros((channels, self.framing.pad + self.framing.margin), np.float32)
         self.rows = Spool()
         self.received = 0
         self.silences: list[list[float]] = []
 
-    def zeros(self, count: int) -> Array:
-        return np.zeros((len(self.matrix), count), np.float32)
-
-    def push(self, block: Array) -> None:
-        samples = layouts.mix(self.matrix, block)
-        for start, end in zero_runs(samples, self.rate) + self.received:
+    def push(self, original: Array, resampled: Array) -> None:
+        """Silence is found in the original, as resampling does not keep zeros exact."""
+        for start, end in zero_runs(original, self.rate) + self.received:
             if self.silences and self.silences[-1][1] == start:
                 start = self.silences.pop()[0]
             self.silences.append([start, end])
-        self.received += samples.shape[1]
-        self.queue(samples, last=False)
+        self.received += original.shape[1]
+        self.pending = np.concatenate([self.pending, resampled], axis=1)
         self.analyse(at_least=self.framing.batch)
-
-    def queue(self, samples: Array, last: bool) -> None:
-        resampled = [one.resample_chunk(row, last) for one, row in zip(self.resamplers, samples)]
-        self.pending = np.hstack([self.pending, np.array(resampled) if resampled else samples])
 
     def analyse(self, at_least: int) -> None:
         length, hop, _, margin, batch = self.framing
@@ -79,10 +95,9 @@ class FramedTrack:
 
     def close(self) -> Extracted:
         length, _, pad, margin, _ = self.framing
-        self.queue(self.zeros(0), last=True)
         # Audio shorter than a frame is padded to one.
         lacking = 0 if len(self.rows) else length + 2 * margin - self.pending.shape[1]
-        self.pending = np.hstack([self.pending, self.zeros(max(pad + margin, lacking))])
+        self.pending = np.pad(self.pending, ((0, 0), (0, max(pad + margin, lacking))))
         self.analyse(at_least=1)
         return Extracted(self.feature.finish(self.rows), self.live_frames())
 
@@ -134,11 +149,11 @@ class PooledTrack:
         filled = np.concatenate([[], *(np.append(1, tier) for tier in tiers)])
         self.rows.append(np.pad(filled, (0, self.feature.dim - len(filled)))[None])
 
-    def close(self) -> Extracted:
+    def close(self) -> dict[str, Extracted]:
         rest = np.hstack(self.pending)
         self.pending = []
         self.describe(rest)
-        return Extracted(blocks(self.rows, 256), np.full(len(self.rows), rest.shape[1] > 0))
+        return {"": Extracted(blocks(self.rows, 256), np.full(len(self.rows), rest.shape[1] > 0))}
 
 
 def check_usable(feature: Feature, source: Source) -> None:
@@ -150,22 +165,22 @@ def check_usable(feature: Feature, source: Source) -> None:
     )
 
 
-def tracks_of(feature: Feature, source: Source) -> Iterator[tuple[str, FramedTrack | PooledTrack]]:
+def tracks_of(feature: Feature, source: Source) -> FramedTracks | PooledTrack:
     check_usable(feature, source)
     mixes = layouts.mixes(feature.channels, source.layout, source.channels)
-    if isinstance(feature, Pooled):
-        yield "", PooledTrack(feature, source, mixes.get(""))
-    elif isinstance(feature, Framed):
-        yield from ((name, FramedTrack(feature, source, matrix)) for name, matrix in mixes.items())
+    if isinstance(feature, Framed):
+        return FramedTracks(feature, source, mixes)
+    assert isinstance(feature, Pooled)
+    return PooledTrack(feature, source, mixes.get(""))
 
 
 def extract(
     features: Sequence[Feature], source: Source, span: range, others: Sequence[Listener] = ()
 ) -> list[dict[str, Extracted]]:
     """For each feature type, the features of each of its tracks. `others` share the read."""
-    tracks = [dict(tracks_of(feature, source)) for feature in features]
-    listeners = [*others, *(track for named in tracks for track in named.values())]
+    tracks = [tracks_of(feature, source) for feature in features]
+    listeners: list[Listener] = [*others, *tracks]
     for block in source.blocks(span, max(listener.matrix.shape[1] for listener in listeners)):
         for listener in listeners:
             listener.push(block)
-    return [{name: track.close() for name, track in named.items()} for named in tracks]
+    return [own.close() for own in tracks]

@@ -81,6 +81,10 @@ class Amfb(Framed):
         mel = dsp.triangles(points, self.sample_rate, self.fft_size)
         return np.column_stack([mel, np.arange(len(mel)) + 1, np.ones(len(mel))]).astype(np.float32)
 
+    @cached_property
+    def dct(self) -> Array:
+        return dsp.dct_matrix(self.num_bands, self.num_ceps)
+
     def analyse(self, samples: Array) -> Array:
         """The cepstrum (equations 1 to 4), then centroid, flux and entropy (9 to 11)."""
         window = dsp.periodic_window("hann", self.frame_length)
@@ -89,7 +93,7 @@ class Amfb(Framed):
         magnitudes = with_margin[1:-1]
         sums = magnitudes @ self.bin_weights
         log_mel = np.log(np.maximum(sums[:, :-2], self.log_floor))
-        cepstra = log_mel @ dsp.dct_matrix(self.num_bands, self.num_ceps)
+        cepstra = log_mel @ self.dct
         centroid = sums[:, -2] / np.maximum(sums[:, -1], TINY)
         change = magnitudes - with_margin[:-2]
         flux = np.vecdot(change, change)

@@ -24,7 +24,7 @@ class Framing(NamedTuple):
     hop: int
     pad: int
     margin: int = 0  # further samples that `analyse` gets before the first frame and after the last
-    batch: int = 1024  # the most frames that `analyse` gets at once
+    batch: int = 128  # the most frames that `analyse` gets at once
 
 
 @dataclass(frozen=True)

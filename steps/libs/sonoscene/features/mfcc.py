@@ -1,5 +1,6 @@
 """Mel-frequency cepstral coefficients, with the values that librosa gives."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,7 +44,7 @@ class Mfcc(Framed):
         return Framing(self.frame_length, self.hop_length, pad=self.frame_length // 2)
 
     @cached_property
-    def filter_groups(self) -> list[tuple[slice, Array]]:
+    def filter_groups(self) -> list[tuple[slice, slice, Array]]:
         """The mel filters, a few at a time with only the bins that they touch.
 
         Each bin is there twice, so that the product also adds squared real and imaginary parts.
@@ -56,18 +57,24 @@ class Mfcc(Framed):
             group = filters[:, first : first + BANDS_PER_PRODUCT]
             touched = np.flatnonzero(group.any(axis=1))
             bins = slice(touched[0], touched[-1] + 1) if len(touched) else slice(0)
-            groups.append((bins, group[bins].astype(np.float32)))
+            groups.append(
+                (bins, slice(first, first + BANDS_PER_PRODUCT), group[bins].astype(np.float32))
+            )
         return groups
 
     def analyse(self, samples: Array) -> Array:
         """Band levels in dB, (frames, bands)."""
         window = dsp.periodic_window(self.window, self.frame_length)
-        powers = []
+        count = (samples.shape[1] - self.frame_length) // self.hop_length + 1
+        levels, done = np.empty((count, self.num_bands), np.float32), 0
         for spectra in dsp.spectra(samples[0], window, self.hop_length, self.frame_length):
             squares = spectra.view(np.float32)
             squares *= squares
-            powers.append(np.hstack([squares[:, bins] @ mel for bins, mel in self.filter_groups]))
-        return np.log(np.maximum(np.concatenate(powers), self.power_floor)) * (10 / 2.302585093)
+            powers = levels[done : (done := done + len(squares))]
+            for bins, bands, filters in self.filter_groups:
+                np.matmul(squares[:, bins], filters, out=powers[:, bands])
+        np.log(np.maximum(levels, self.power_floor, out=levels), out=levels)
+        return levels * (10 / math.log(10))
 
     def finish(self, rows: Rows) -> Iterator[Array]:
         floor = max(block.max() for block in blocks(rows, BLOCK_FRAMES)) - self.range_db

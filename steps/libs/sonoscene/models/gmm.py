@@ -76,15 +76,15 @@ class Gmm(Classifier):
     def fit(
         self, blocks: Iterable[Array], count: int, rng: np.random.Generator
     ) -> tuple[Mixture, list[float]]:
-        """EM over `count` frames that end in a column of ones, starting from k-means."""
+        """EM over `count` frames that start with a column of ones, starting from k-means."""
         share = self.kmeans_frames / count
         drawn = np.concatenate(
             [block[rng.permutation(len(block))[: int(len(block) * share) + 1]] for block in blocks]
         )
-        centres, members = kmeans(drawn[:, :-1], self.num_components, rng)
+        centres, members = kmeans(np.ascontiguousarray(drawn[:, 1:]), self.num_components, rng)
         mixture = KINDS[self.covariance].around(centres)
         limits = (self.added_variance, self.variance_floor)
-        mixture = mixture.updated(mixture.statistics(mixture.expand(drawn), members), *limits)
+        mixture = mixture.updated(mixture.statistics(drawn, members), *limits)
         curve: list[float] = []
         for _ in range(self.num_iters):
             total, statistics = 0.0, np.zeros(1)
@@ -131,8 +131,9 @@ class GmmScorer(Scorer):
 
     def evidence(self, frames: Array) -> Array:
         """Log-likelihoods."""
-        parts = self.gaussians.log_densities(with_ones(frames, self.mean, self.scale))
-        return np.hstack([normalise(joint.reshape(*self.shape, -1)) for _, joint in parts]).T
+        runs = self.gaussians.runs(with_ones(frames, self.mean, self.scale))
+        joints = map(self.gaussians.log_densities, runs)
+        return np.hstack([normalise(joint.reshape(*self.shape, -1)) for joint in joints]).T
 
 
 TYPE = Gmm

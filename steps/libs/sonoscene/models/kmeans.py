@@ -30,7 +30,9 @@ def kmeans(frames: Array, count: int, rng: np.random.Generator) -> tuple[Array, 
     centres = spread_centres(frames, count, rng)
     settled = TOLERANCE * frames.var(axis=0).mean()
     for _ in range(MAX_ITERATIONS):
-        nearest = (frames @ centres.T - np.vecdot(centres, centres) / 2).argmax(axis=1)
+        closeness = frames @ np.ascontiguousarray(centres.T)
+        closeness -= np.vecdot(centres, centres) / 2
+        nearest = closeness.argmax(axis=1)
         members = (nearest == np.arange(count)[:, None]).astype(np.float32)
         sizes = members.sum(axis=1, keepdims=True)
         previous = centres

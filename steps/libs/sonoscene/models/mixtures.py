@@ -1,6 +1,6 @@
 """The arithmetic of Gaussian mixtures, as float32 matrix products on blocks that fit the cache.
 
-Frames are (frames, dimensions + 1) and end in a column of ones, so that one product also adds
+Frames are (frames, 1 + dimensions) and start with a column of ones, so that one product also adds
 the offsets, or counts the frames. Statistics are added up and inverted in float64.
 """
 
@@ -8,13 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from sonoscene.arrays import Array
 
-CACHE_VALUES = 2**17
+CACHE_VALUES = 2**16
+BAND_ROWS = 20
+ONES = np.ones(BAND_ROWS, np.float32)  # a product with these is the fastest sum
 LOG_2PI = np.log(2 * np.pi)
 LEAST_LOG_POSTERIOR = -50  # lower ones lead to subnormal numbers, which are slow
 NEGLIGIBLE_POSTERIOR = 1e-5
@@ -23,7 +25,7 @@ LEAST_COUNT = 1e-10
 
 def with_ones(frames: Array, mean: Array, scale: Array) -> Array:
     standard = np.ones((len(frames), len(mean) + 1), np.float32)
-    np.divide(frames - mean, scale, out=standard[:, :-1])
+    np.divide(frames - mean, scale, out=standard[:, 1:])
     return standard
 
 
@@ -46,117 +48,123 @@ class Mixture(ABC):
     means: Array
     covariances: Array
 
+    run_frames: ClassVar[int]  # how many frames `log_densities` is fastest on
+
     @classmethod
     @abstractmethod
     def around(cls, centres: Array) -> Self:
         """Equal Gaussians of unit variance."""
 
-    def expand(self, frames: Array) -> Array:
-        """The frames in the form that `statistics` takes."""
-        return frames
+    @abstractmethod
+    def log_densities(self, frames: Array) -> Array:
+        """log(prior * density), (components, frames)."""
 
     @abstractmethod
-    def log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield runs of expanded frames, each with log(prior * density), (components, frames)."""
-
-    @abstractmethod
-    def statistics(self, expanded: Array, posteriors: Array) -> Array:
+    def statistics(self, frames: Array, posteriors: Array) -> Array:
         """What `updated` needs to know of these frames. Statistics add up."""
 
     @abstractmethod
     def updated(self, statistics: Array, added_variance: float, floor: float) -> Self:
         """The M step."""
 
+    def runs(self, frames: Array) -> list[Array]:
+        return [frames[at : at + self.run_frames] for at in range(0, len(frames), self.run_frames)]
+
     def expectations(self, frames: Array) -> Iterator[tuple[float, Array]]:
         """The E step: summed log-likelihoods and statistics."""
-        for expanded, joint in self.log_densities(frames):
+        for run in self.runs(frames):
+            joint = self.log_densities(run)
             likelihood = float(normalise(joint).sum())
-            yield likelihood, self.statistics(expanded, joint)
+            yield likelihood, self.statistics(run, joint)
 
 
 class Diagonal(Mixture):
+    run_frames = 1000
+
     @classmethod
     def around(cls, centres: Array) -> Self:
         return cls(np.full(len(centres), 1 / len(centres)), centres, np.ones(centres.shape))
 
     @cached_property
     def coefficients(self) -> Array:
-        """log(prior * density) is linear in a frame and in its square: (2, components, columns)."""
+        """log(prior * density) is linear in a frame and in its square: (2, columns, components)."""
         slopes = self.means / self.covariances
         spread = (LOG_2PI + np.log(self.covariances) + self.means * slopes).sum(axis=1)
-        linear = np.column_stack([slopes, np.log(self.priors)])
-        quadratic = -0.5 * np.column_stack([1 / self.covariances, spread])
+        linear = np.vstack([np.log(self.priors), slopes.T])
+        quadratic = -0.5 * np.vstack([spread, 1 / self.covariances.T])
         return np.array([linear, quadratic], np.float32)
 
-    def expand(self, frames: Array) -> Array:
-        both = np.empty((2, *frames.shape), np.float32)
-        both[0] = frames
-        np.square(frames, out=both[1])
-        return both
+    def log_densities(self, frames: Array) -> Array:
+        joint = frames @ self.coefficients[0]
+        joint += np.square(frames) @ self.coefficients[1]
+        return np.ascontiguousarray(joint.T)
 
-    def log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
-        step = max(CACHE_VALUES // (2 * frames.shape[1] + len(self.priors)), 64)
-        for start in range(0, len(frames), step):
-            both = self.expand(frames[start : start + step])
-            linear, quadratic = self.coefficients @ both.swapaxes(1, 2)
-            yield both, np.add(linear, quadratic, out=linear)
-
-    def statistics(self, expanded: Array, posteriors: Array) -> Array:
-        return posteriors @ expanded
+    def statistics(self, frames: Array, posteriors: Array) -> Array:
+        return np.array([posteriors @ frames, posteriors @ np.square(frames)])
 
     def updated(self, statistics: Array, added_variance: float, floor: float) -> Self:
-        counts = statistics[0, :, -1].astype(float) + LEAST_COUNT
-        means, squares = statistics[..., :-1] / counts[:, None]
+        counts = statistics[0, :, 0].astype(float) + LEAST_COUNT
+        means, squares = statistics[..., 1:] / counts[:, None]
         variances = np.maximum(np.maximum(squares - means**2, 0) + added_variance, floor)
         return type(self)(counts / counts.sum(), means, variances)
 
 
 class Full(Mixture):
+    run_frames = 4096
+
     @classmethod
     def around(cls, centres: Array) -> Self:
         count, dim = centres.shape
         return cls(np.full(count, 1 / count), centres, np.tile(np.eye(dim), (count, 1, 1)))
 
     @cached_property
-    def whitening(self) -> tuple[Array, Array]:
-        """Maps to z, stacked for all components, and offsets: log-density = offset - |z|^2."""
+    def whitening(self) -> tuple[list[Array], Array]:
+        """Maps from a frame to z, and offsets, such that log-density = offset - |z|^2.
+
+        The maps are triangular, so they are cut into bands that leave out most of the zeros.
+        """
         dim = self.means.shape[1]
         inverse = np.linalg.inv(np.linalg.cholesky(self.covariances))
         log_scales = np.log(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
         offsets = np.log(self.priors) + log_scales - dim * LOG_2PI / 2
-        maps = np.concatenate([inverse, -inverse @ self.means[..., None]], axis=2) / np.sqrt(2)
-        return maps.reshape(-1, dim + 1).astype(np.float32), offsets[:, None].astype(np.float32)
+        maps = np.concatenate([-inverse @ self.means[..., None], inverse], axis=2) / np.sqrt(2)
+        bands = [
+            maps[:, at : at + BAND_ROWS, : at + BAND_ROWS + 1] for at in range(0, dim, BAND_ROWS)
+        ]
+        return [band.astype(np.float32) for band in bands], offsets[:, None].astype(np.float32)
 
-    def log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
-        maps, offsets = self.whitening
-        distances = np.empty((len(frames), len(offsets)), np.float32)
-        step = max(CACHE_VALUES // len(maps) // 16 * 16, 128)
+    def log_densities(self, frames: Array) -> Array:
+        bands, offsets = self.whitening
+        joint = np.repeat(offsets, len(frames), axis=1)
+        step = max(CACHE_VALUES // (len(offsets) * BAND_ROWS) // 64, 1) * 64
         for start in range(0, len(frames), step):
-            z = (frames[start : start + step] @ maps.T).reshape(-1, *self.means.shape)
-            np.vecdot(z, z, out=distances[start : start + step])
-        yield frames, np.subtract(offsets, distances.T, order="C")
+            columns = np.ascontiguousarray(frames[start : start + step].T)
+            for band in bands:
+                z = band @ columns[: band.shape[2]]
+                joint[:, start : start + step] -= ONES[: band.shape[1]] @ np.square(z, out=z)
+        return joint
 
     @cached_property
     def origins(self) -> Array:
-        return np.pad(self.means, ((0, 0), (0, 1))).astype(np.float32)
+        return np.pad(self.means, ((0, 0), (1, 0))).astype(np.float32)
 
-    def statistics(self, expanded: Array, posteriors: Array) -> Array:
+    def statistics(self, frames: Array, posteriors: Array) -> Array:
         """Moments about the present means, which keeps narrow Gaussians exact in float32."""
         moments = []
         for origin, posterior in zip(self.origins, posteriors):
             # In many dimensions a frame belongs to few components, and the rest can skip it.
             own = np.flatnonzero(posterior > NEGLIGIBLE_POSTERIOR)
-            weighted = expanded.take(own, axis=0)
+            weighted = frames.take(own, axis=0)
             weighted -= origin
             weighted *= np.sqrt(posterior[own])[:, None]
             moments.append(weighted.T @ weighted)
         return np.array(moments)
 
     def updated(self, statistics: Array, added_variance: float, floor: float) -> Self:
-        counts = statistics[:, -1, -1].astype(float) + LEAST_COUNT
+        counts = statistics[:, 0, 0].astype(float) + LEAST_COUNT
         moments = statistics / counts[:, None, None]
-        moves = moments[:, :-1, -1]
-        covariances = moments[:, :-1, :-1] - moves[:, :, None] * moves[:, None, :]
+        moves = moments[:, 1:, 0]
+        covariances = moments[:, 1:, 1:] - moves[:, :, None] * moves[:, None, :]
         identity, least = np.eye(moves.shape[1]), max(added_variance, floor)
         covariances += added_variance * identity
         try:
@@ -165,4 +173,4 @@ class Full(Mixture):
             # A floor, or rounding in dependent columns, calls for raising the least eigenvalues.
             values, vectors = np.linalg.eigh(covariances)
             covariances = vectors * np.maximum(values, least)[:, None] @ vectors.swapaxes(1, 2)
-        return type(self)(counts / counts.sum(), self.origins[:, :-1] + moves, covariances)
+        return type(self)(counts / counts.sum(), self.origins[:, 1:] + moves, covariances)
