@@ -4,10 +4,12 @@
 
 SONOSCENE_ROOT=$(unset CDPATH && cd -P "$(dirname "${BASH_SOURCE[0]:-$0}")/steps" && cd .. && pwd)
 if [ -n "${SONOSCENE_PYTHON:-}" ]; then
-  sonoscene_python=$(command -v "$SONOSCENE_PYTHON") || {
-    echo "SONOSCENE_PYTHON: there is no $SONOSCENE_PYTHON" >&2
+  # The scripts start with "python3", so that name must be beside it, and be the same version.
+  if ! sonoscene_python=$(command -v "$SONOSCENE_PYTHON") ||
+    [ "$("$sonoscene_python" -V)" != "$("$(dirname "$sonoscene_python")/python3" -V)" ]; then
+    echo "SONOSCENE_PYTHON must be the python3 of an environment, and $SONOSCENE_PYTHON is not" >&2
     return 1
-  }
+  fi
 else
   python3 "$SONOSCENE_ROOT/utils/setup_venv.py" "$SONOSCENE_ROOT/requirements.txt" || return 1
   sonoscene_python=$SONOSCENE_ROOT/.venv/bin/python3

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def read_folders(root: Path) -> list[Recording]:
     """<scene>/<location>/<files>, or <scene>/<file>, whose location is left empty."""
-    require(root.is_dir(), f"{root}: no such folder")
+    require(root.is_dir(), f"{root}: no such folder; a table goes with --labels")
     paths = audio.find_audio(root)
     require(paths, f"{root}: holds no audio files")
     parts = {path: path.relative_to(root).parts for path in paths}
@@ -46,6 +46,15 @@ def locate(
     takes: dict[Path, Path] = {}
     for scene in {recording.scene for recording in loose}:
         takes |= group_takes({one.path: headers[one.path] for one in loose if one.scene == scene})
+    first_of: dict[Path, Recording] = {}
+    for one in loose:
+        first = first_of.setdefault(takes[one.path], one)
+        require(
+            one.fold == first.fold,
+            f"{one.where}: names or time stamps mark {first.path.name} and {one.path.name} as "
+            "parts of one take, but they are in two folds; if they are from two locations, say "
+            "so in a location column",
+        )
     how = []
     if len(loose) < len(recordings):
         how.append("Locations are as the folders or the table's location column name them.")
@@ -84,6 +93,7 @@ def main() -> None:
     require(bool(args.corpus) != bool(args.labels), "give either --corpus DIR or --labels FILE")
     require(not 0 < args.segment_seconds < 0.1, "--segment-seconds must be 0, or at least 0.1")
     source = Path(args.corpus or args.labels)
+    require(args.corpus or not source.is_dir(), f"{source}: is a folder, which goes with --corpus")
     root = source if args.corpus else source.parent
     recordings = read_folders(root) if args.corpus else read_labels(source)
     headers = corpus.read_headers(recordings, args.layout or None)
@@ -93,7 +103,7 @@ def main() -> None:
     about = {
         "name": f"Scenes in {root.resolve().name}",
         "source": str(source.absolute()),
-        "simulated": corpus.is_simulated(root) or corpus.is_simulated(recordings[0].path.parent),
+        "table_digest": corpus.table_digest(source),
         "notes": [how + " The folds are the table's." * given_folds],
     }
     data = corpus.build(recordings, headers, args.segment_seconds, about)

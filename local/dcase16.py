@@ -139,7 +139,7 @@ def evaluation_recordings(folder: Path) -> list[corpus.Recording]:
 
 
 def listed(folder: Path, recordings: list[corpus.Recording], **about: object) -> DataDir:
-    about |= {"source": str(folder.absolute()), "simulated": corpus.is_simulated(folder)}
+    about |= {"source": str(folder.absolute())}
     return corpus.build(recordings, corpus.read_headers(recordings, None), 0, about)
 
 

@@ -70,7 +70,6 @@ def prepare(args: argparse.Namespace) -> None:
     about = {
         "name": "EigenScape",
         "source": str(args.corpus.absolute()),
-        "simulated": corpus.is_simulated(args.corpus),
         "also_without": "Beach",
         "notes": ["Each recording is one location."],
     }

@@ -18,8 +18,10 @@ NAMES = ("timeline.csv", "scenes.csv", "labels.txt", "survey.html")
 
 def clock_time(text: str) -> datetime:
     try:
-        if ":" in text[:3]:
-            return datetime.combine(outputs.UNDATED, time.fromisoformat(text.zfill(5)))
+        if ":" in text[1:3]:
+            return datetime.combine(
+                outputs.UNDATED, time.fromisoformat("0" * (text[1] == ":") + text)
+            )
         return datetime.fromisoformat(text)
     except ValueError:
         raise argparse.ArgumentTypeError("expected '2026-05-31 08:30:00', or '08:30'") from None
@@ -60,7 +62,8 @@ def main() -> None:
         measured = outputs.measure(
             model, stretches, seconds, args.smooth_windows, args.min_probability
         )
-        survey = outputs.Survey(*measured, args.start_time or stamp, args.full_scale_db)
+        folder = args.audio if args.audio.is_dir() else args.audio.parent
+        survey = outputs.Survey(*measured, folder, args.start_time or stamp, args.full_scale_db)
         name, model_name = cli.printable(args.audio.resolve().name), cli.printable(args.model)
         page = survey_page.render(survey, name, model_name, model.scenes, model.caveats)
         tables = outputs.timeline_csv, outputs.scenes_csv, outputs.audacity_labels

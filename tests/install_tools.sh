@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs those of kaldi, slurm and chromium that are named and missing. Kaldi comes from
-# conda-forge into .tools/kaldi, unless KALDI_BIN names its programs; the rest are Debian's.
+# Installs the named tools if they are missing: kaldi and a newer python from conda-forge into
+# .tools/, and the others from Debian.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,20 +11,22 @@ apt_install() {
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "$@"
 }
 
+conda_install() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "$0: $1 comes from conda-forge, which needs micromamba, mamba or conda" >&2
+    exit 1
+  }
+  "$conda" create -qy -p "$PWD/.tools/$1" -c conda-forge --override-channels "$2"
+}
+
 for tool in "$@"; do
   case $tool in
-    kaldi)
-      [ ! -x "${KALDI_BIN:-.tools/kaldi/bin}/copy-feats" ] || continue
-      conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "$0: Kaldi needs micromamba, mamba or conda, or KALDI_BIN set to its programs" >&2
-        exit 1
-      }
-      "$conda" create -qy -p "$PWD/.tools/kaldi" -c conda-forge --override-channels 'kaldi=*=cpu*'
-      ;;
+    kaldi) [ -d "${KALDI_BIN:-.tools/kaldi/bin}" ] || conda_install kaldi 'kaldi=*=cpu*' ;;
+    python) [ -x "${SONOSCENE_NEWER_PYTHON:-.tools/python/bin/python3}" ] || conda_install python python=3.13 ;;
+    sox | ffmpeg) command -v "$tool" >/dev/null || apt_install "$tool" ;;
     slurm) [ -x /usr/sbin/slurmctld ] || apt_install slurm-wlm munge ;;
     chromium) command -v chromium >/dev/null || apt_install chromium fonts-dejavu-core ;;
     *) echo "$0: unknown tool $tool" >&2 && exit 2 ;;
   esac
-  command -v sox >/dev/null || apt_install sox
-  command -v ffmpeg >/dev/null || apt_install ffmpeg
 done

@@ -22,7 +22,7 @@ mypy steps/libs/sonoscene steps/*.py utils/*.py local/*.py
 shellcheck -x .ci/run path.sh egs/*/run.sh egs/*/cmd.sh utils/*.sh tests/*.sh tests/bench/*.sh
 
 if $full; then
-  tests/install_tools.sh kaldi slurm chromium
+  tests/install_tools.sh kaldi python slurm chromium sox ffmpeg
   set -- -m "" "$@"
 fi
 python3 -m pytest -n auto --dist loadfile "$@"

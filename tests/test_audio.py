@@ -135,12 +135,28 @@ def test_an_mp3_whose_length_can_only_be_guessed_is_never_shortened(tmp_path):
     assert "does not state its length" in refusal(tmp_path, tmp_path / "variable.mp3")
 
 
-@pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "AIFF", "CAF", "FLAC", "OGG", "MP3"])
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "AIFF", "CAF", "AU", "FLAC", "OGG", "MP3"])
 def test_a_truncated_file_is_named(tmp_path, kind):
     path = write_audio(tmp_path / f"cut.{kind}", SOUND, subtype=None, format=kind)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
     message = refusal(tmp_path, path)
     assert f"cut.{kind}" in message and "truncated" in message
+
+
+@pytest.mark.parametrize("kind", ["ogg", "mp3"])
+def test_files_joined_end_to_end_are_not_half_read(tmp_path, kind):
+    parts = [
+        write_audio(tmp_path / f"{n}.{kind}", SOUND, subtype=None).read_bytes() for n in (1, 2)
+    ]
+    (tmp_path / f"both.{kind}").write_bytes(b"".join(parts))
+    assert "joined end to end" in refusal(tmp_path, tmp_path / f"both.{kind}")
+
+
+def test_a_pipe_runs_again_when_its_file_changes(tmp_path):
+    for sound in (SOUND, SOUND[::-1]):
+        write_audio(tmp_path / "my audio/a.wav", sound)
+        found = make_feats(tmp_path, "mfcc", {"a": f"cat '{tmp_path}/my audio'/*.wav |"})["a"]
+        assert np.array_equal(found, extract_features(sound, 48_000, "mfcc"))
 
 
 def test_other_faults_are_named(tmp_path):

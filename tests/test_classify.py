@@ -36,6 +36,12 @@ def test_a_band_that_a_gmm_has_always_heard_is_missed_aloud(trained, tmp_path):
     assert not run(CLASSIFY, trained / "exp/best/final", narrow).stderr
 
 
+def test_a_dead_input_is_silence(trained):
+    model = sonoscene.load_model(trained / "exp/mfcc_gmm/final")
+    for samples in (np.full(9000, 0.01), np.sign(noise(1)) / 2**15):
+        assert model.classify(samples, 48_000).scene == "(silence)"
+
+
 def test_bad_files_are_named_and_the_rest_classified(trained, tmp_path):
     good = write_audio(tmp_path / "good.wav", scene_sound("hum", 2, 9, channels=4))
     silent, mono = (

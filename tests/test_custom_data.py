@@ -23,7 +23,7 @@ SAVED_AS = {
     "backslashes": lambda text: text.replace("/", "\\"),
     "quotes": lambda text: text.replace("hum/hum-1.wav,hum", '"hum/hum-1.wav", "hum"'),
     "other columns": lambda text: text.replace("\n", ',"a note,\nof two lines"\n').replace(
-        '"a note,\nof two lines"', "notes", 1
+        '"a note,\nof two lines"', "folder", 1
     ),
     "decimal folds": lambda text: text.replace(",1\n", ",1.0\n"),
     "label case": lambda text: text.replace("-3.wav,hum,", "-3.wav, Hum ,"),
@@ -119,6 +119,10 @@ def test_parts_of_a_take_are_one_location(tmp_path):
         ["walk", "walk_0001"],
         ["20260501_080000", "20260501_080001", "20260501_080500"],
         ["20260502_080000"],
+        ["a001_0_30", "a001_30_60"],
+        ["Scene1-T001_0001", "Scene1-T001_0002"],
+        ["duneL_L", "duneL_R"],
+        ["bayPart1", "bayPart2"],
         ["beach-01"],
         ["beach-02"],
         ["stamped_a", "stamped_b"],
@@ -137,7 +141,7 @@ def test_parts_of_a_take_are_one_location(tmp_path):
     ]
     assert sorted(found) == sorted(map(sorted, [*takes, ["a"], ["b"]]))
     assert (
-        "14 files make 6 such"
+        "22 files make 10 such"
         in json.loads((tmp_path / "data/corpus.json").read_text())["notes"][0]
     )
 

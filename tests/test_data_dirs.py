@@ -36,7 +36,7 @@ def data(tmp_path):
 
 
 def contents(directory):
-    return {path.name: path.read_bytes() for path in directory.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in directory.glob("[a-z]*") if path.is_file()}
 
 
 def edit(path, change):
@@ -85,6 +85,14 @@ def test_ids_that_break_kaldis_order_get_a_prefix(tmp_path):
         "1-1_2": str(entries["1_2"]),
         "13-13_1": str(entries["13_1"]),
     }
+
+
+def test_mending_takes_the_locations_from_spk2utt(tmp_path):
+    locations = {"a-1": "a", "a-2": "a"}
+    data = write_lists(tmp_path, wav_scp=dict.fromkeys(locations, "a.wav"), utt2spk=locations)
+    (data / "utt2spk").unlink()
+    run(FIX, data)
+    assert read_list(data / "utt2spk") == locations
 
 
 def test_lists_that_disagree_are_named(data):
@@ -210,8 +218,11 @@ def test_no_step_overwrites_a_directory_that_it_did_not_make(data, tmp_path):
         ["steps/train_gmm.py"],
     ):
         assert "will not overwrite" in refused(*step, tmp_path / "mfcc", mine)
+    run("steps/train_gmm.py", "--num-iters=1", tmp_path / "mfcc", tmp_path / "model")
+    run("steps/decode.py", tmp_path / "model", tmp_path / "mfcc", mine)
+    assert "will not overwrite" in refused("utils/combine_data.py", mine, data)
     assert "is an input too" in refused("steps/make_feats.py", "--config=mfcc", data, data)
-    assert contents(mine) == before
+    assert before.items() <= contents(mine).items()
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_slurm_gets_the_requests_and_reports_failures(tmp_path, slurm):
         "$SLURM_JOB_GPUS",
         "$SLURM_ARRAY_TASK_ID",
     ]
-    line = ["JOB=1:2", tmp_path / "JOB.log", "echo", *variables, ";", "test", "JOB", "=", 1]
+    line = ["NTH=1:2", tmp_path / "NTH.log", "echo", *variables, ";", "test", "NTH", "=", 1]
     message = refused("utils/slurm.py", *requests, *line, env=slurm)
     assert "1 of 2 jobs" in message and "700 2 0 2" in message
     assert "Slurm refused" in refused(

@@ -95,9 +95,16 @@ def test_a_change_redoes_exactly_what_depends_on_it(project):
 
     replace_in(project.corpus / "labels.csv", "hum-1.wav,hum", "hum-1.wav,hiss")
     replace_in(project.corpus / "labels.csv", "hiss-1.wav,hiss", "hiss-1.wav,hum")
+    assert "run again with --stage 1" in project.run("--stage", 2, status=1).stderr
     assert project.redone() == ([], trained_on_it)
 
     assert project.redone("--seed", 1) == ([], dict.fromkeys(trained_on_it, MODELS))
+
+
+def test_a_later_stage_does_not_get_round_the_check_for_copies(project):
+    shutil.copy(project.corpus / "hum/hum-1.wav", project.corpus / "hum/hum-2.wav")
+    for stage in (1, 2):
+        assert "same audio" in project.run("--stage", stage, status=1).stderr
 
 
 def test_a_moved_work_directory_works_without_redoing_anything(project, tmp_path):

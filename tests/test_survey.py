@@ -128,6 +128,12 @@ def test_a_folder_is_one_timeline_with_its_gaps(survey, trained, tmp_path):
     )
 
 
+def test_short_gaps_do_not_add_up_to_a_wrong_clock(survey, tmp_path):
+    for second in range(0, 60, 3):
+        write_audio(tmp_path / f"site/20260501_0800{second:02d}.wav", noise(2, seed=second))
+    assert float(survey(tmp_path / "site")[-1]["end"]) == pytest.approx(59, abs=1)
+
+
 def test_memory_does_not_grow_with_the_recording(trained, tmp_path):
     peaks = []
     for minutes in (6, 60):

@@ -15,6 +15,8 @@ for ((option_index = 1; option_index <= $#; option_index++)); do
     *) continue ;;
   esac
   [ -f "$option_value" ] || parse_options_fail "--config: no such file: $option_value"
+  ! grep -q '^--' "$option_value" ||
+    parse_options_fail "--config: $option_value is for a step; this script takes name=value lines"
   # shellcheck source=/dev/null
   . "$option_value"
 done

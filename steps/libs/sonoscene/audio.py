@@ -29,6 +29,7 @@ MAX_SAMPLE = 1e8
 END_TOLERANCE = 0.011  # seconds: `segments` files round their times
 BLOCK_SAMPLES = 2**16
 RUN_UP_SAMPLES = 2**15
+JOINED = "is several files joined end to end; convert it with: ffmpeg -i IN OUT.flac"
 PLAIN_FORMATS = ("WAV", "WAVEX", "RF64", "W64")
 PLAIN_WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
 
@@ -131,7 +132,7 @@ class FileSource(Source):
         file.seek(0)
         plain = decoder.format in PLAIN_FORMATS and file.read(4) != b"RIFX" and self.chunks.samples
         self.width = PLAIN_WIDTHS.get(decoder.subtype, 0) if plain else 0
-        self.length = self.count_samples()
+        self.length = self.count_samples(piped)
         self.check_limits()
 
     def settle_layout(self, given: str | None) -> None:
@@ -147,24 +148,29 @@ class FileSource(Source):
             )
         self.layout = layouts.settle(self.channels, stated, given)
 
-    def count_samples(self) -> int:
+    def count_samples(self, piped: bool) -> int:
         declared = self.decoder.frames
         if self.width:
             return len(self.chunks.samples) // (self.width * self.channels)
-        require("lacks an end-of-stream" not in self.decoder.extra_info, "is truncated")
-        if declared == 0 or self.decoder.format not in ("FLAC", "MP3"):
+        kind, remarks = self.decoder.format, self.decoder.extra_info
+        require("lacks an end-of-stream" not in remarks, "is truncated")
+        require(kind != "OGG" or containers.is_one_ogg_stream(self.file), JOINED)
+        if declared == 0 or kind not in ("FLAC", "MP3"):
+            require(piped or self.chunks.samples or "(should be" not in remarks, "is truncated")
             return declared
         if declared > 2**62:  # FLAC that was written to a pipe states no length
             return self.decode_to_end(0)
         found = self.decode_to_end(max(declared - self.rate, 0))
-        if self.decoder.format == "FLAC" or containers.has_mp3_index(self.file):
+        size = self.file.seek(0, os.SEEK_END)
+        unread = size - os.lseek(self.decoder.name, 0, os.SEEK_CUR) if kind == "MP3" else 0
+        if kind == "FLAC" or containers.has_mp3_index(self.file):
             require(found == declared, "is truncated")
-            return found
-        unread = self.file.seek(0, os.SEEK_END) - os.lseek(self.decoder.name, 0, os.SEEK_CUR)
-        require(
-            found > declared - self.rate and unread < 4096,
-            "does not state its length; mend it with: ffmpeg -i IN.mp3 -c copy OUT.mp3",
-        )
+            require(unread < 4096 + size / 10, JOINED)  # tags may follow the audio
+        else:
+            require(
+                found > declared - self.rate and unread < 4096,
+                "does not state its length; mend it with: ffmpeg -i IN.mp3 -c copy OUT.mp3",
+            )
         return found
 
     def decode_to_end(self, start: int) -> int:

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 
 from sonoscene.errors import InputError, require
 from sonoscene.features.base import Feature
-from sonoscene.files import PACKAGE, RECIPES, read_text
+from sonoscene.files import PACKAGE, ROOT, read_text
 from sonoscene.models.base import Classifier
 
-CONF = RECIPES / "conf"
+CONF = ROOT / "conf"
 BOOLEANS = {"true": True, "false": False}
 KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 

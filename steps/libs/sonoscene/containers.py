@@ -109,6 +109,14 @@ def has_mp3_index(file: BinaryIO) -> bool:
     return bool(re.search(rb"Xing|Info", file.read(200)))
 
 
+def is_one_ogg_stream(file: BinaryIO) -> bool:
+    """Whether the first and last pages have one serial number. libsndfile reads just one stream."""
+    file.seek(14)
+    serial = file.read(4)
+    file.seek(max(file.seek(0, os.SEEK_END) - 2**16, 0))
+    return re.findall(rb"(?s)OggS\0.{9}(.{4})", file.read())[-1:] == [serial]
+
+
 def stated_layout(chunks: Chunks, suffix: str, tags: str) -> str | None:
     """The Ambisonic convention that a file of more than two channels declares, if any."""
     if suffix == ".amb" or chunks.others.get(b"fmt ", b"")[28:40] == B_FORMAT_GUID:

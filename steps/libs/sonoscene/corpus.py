@@ -2,6 +2,8 @@
 
 import logging
 import re
+import shlex
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sonoscene import audio, files, folds
+from sonoscene import audio, cli, files, folds
 from sonoscene.datadir import DataDir
 from sonoscene.errors import InputError, naming, require
 from sonoscene.tables import MAX_LINES, Table
@@ -114,7 +116,12 @@ def build(
                         tables[table][utterance] = str(value)
     lengths = sorted(header.seconds for header in headers.values())
     typical = min(lengths[len(lengths) // 2], segment_seconds or lengths[-1])
+    folders = {
+        folder for recording in recordings for folder in recording.path.absolute().parents[:2]
+    }
     document = about | {
+        "simulated": any((folder / SIMULATED).exists() for folder in folders),
+        "listed_by": cli.printable(shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])),
         "segment_seconds": round(typical, 2),
         "lowest_sample_rate": min(header.rate for header in headers.values()),
     }
@@ -169,5 +176,14 @@ def write(data: DataDir, directory: Path) -> None:
     )
 
 
-def is_simulated(root: Path) -> bool:
-    return (root / SIMULATED).exists()
+def table_digest(path: Path) -> str | None:
+    return files.digest(files.read_text(path)) if path.is_file() else None
+
+
+def check_current(data: DataDir) -> None:
+    """Refuse lists that were made from a table that has been edited since."""
+    table = Path(data.corpus.get("source", ""))
+    require(
+        table_digest(table) in (None, data.corpus.get("table_digest")),
+        f"{table}: has changed since {data.path} was made; run again with --stage 1",
+    )

@@ -60,7 +60,7 @@ class DataDir:
     def read_unchecked(cls, path: Path) -> Self:
         require(path.is_dir(), f"{path}: no such data directory")
         require(
-            (path / "utt2spk").exists() or not (path / files.MARKER).exists(),
+            (path / "utt2spk").exists() or "utt2spk" not in files.made_in(path),
             f"{path}: the step that makes it has not finished; run that again",
         )
         tables = {name: read_table(path / name) for name in TABLES if (path / name).exists()}

@@ -4,6 +4,7 @@ import hashlib
 import http.client
 import logging
 import os
+import re
 import shutil
 import time
 import urllib.error
@@ -106,8 +107,7 @@ def unpack(path: Path, folder: Path) -> None:
             for member in members:
                 target = folder / member.filename
                 target.parent.mkdir(parents=True, exist_ok=True)
-                for leftover in target.parent.glob(".*.partial"):
-                    leftover.unlink()
+                files.remove_partials(target.parent)
                 with archive.open(member) as content, files.replacing(target) as file:
                     shutil.copyfileobj(content, file, 2**20)
                 bar.update(member.file_size)
@@ -115,10 +115,12 @@ def unpack(path: Path, folder: Path) -> None:
 
 def download(zips: Sequence[Zip], expansion: float, zip_folder: Path, corpus: Path) -> None:
     """Unpack `zips`, which grow by about `expansion`, fetching those that `zip_folder` lacks."""
-    present = os.listdir(corpus) if corpus.is_dir() else []
-    theirs = [name for name in present if not name.startswith(".") and not name.endswith(".zip")]
+    unpacked = corpus / ".unpacked"  # holds a stamp for each zip, and marks the folder as ours
+    present = os.listdir(corpus) if corpus.is_dir() and not unpacked.exists() else []
+    theirs = [name for name in present if not re.fullmatch(r"\..*|.*\.zip(\.part)?", name)]
     with files.claim(corpus, theirs):
-        pending = [one for one in zips if not (corpus / f".{one.name}.unpacked").exists()]
+        unpacked.mkdir(exist_ok=True)
+        pending = [one for one in zips if not (unpacked / one.md5).exists()]
         zip_folder.mkdir(parents=True, exist_ok=True)
         held = [size_of(zip_folder / f"{z.name}{end}") for z in pending for end in ("", ".part")]
         total = sum(one.size for one in pending)
@@ -135,4 +137,4 @@ def download(zips: Sequence[Zip], expansion: float, zip_folder: Path, corpus: Pa
             else:
                 fetch(one, path)
             unpack(path, corpus)
-            (corpus / f".{one.name}.unpacked").touch()
+            (unpacked / one.md5).touch()

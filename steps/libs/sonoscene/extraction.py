@@ -1,10 +1,13 @@
 """From a data directory of audio to data directories of features, in parallel jobs."""
 
+import glob
 import heapq
 import logging
+import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,11 +33,7 @@ class Batch(NamedTuple):
 
     def dependencies(self) -> object:
         if audio.is_pipe(self.entry):
-            named = filter(
-                None, re.findall(r"""'([^']*)'|"([^"]*)"|((?:\\.|[^\s|<>;])+)""", self.entry)
-            )
-            words = [re.sub(r"\\(.)", r"\1", "".join(word)) for word in named]
-            sources = [self.entry, files.identities(word for word in words if word not in "./")]
+            sources = [self.entry, files.identities(named_in(self.entry))]
         else:
             require(Path(self.entry).is_file(), f"{self.where}: {self.entry}: no such file")
             sources = [files.identity(Path(self.entry))]
@@ -48,6 +47,14 @@ class Batch(NamedTuple):
             for feature in features:
                 streaming.check_usable(feature, source)
             return sum(len(source.span(*span)) for span in self.spans.values()) / source.rate
+
+
+def named_in(command: str) -> Iterator[str]:
+    """The files that a shell command names, by path, variable or pattern."""
+    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\\.|[^\s|<>;()'"])+""", command):
+        with suppress(ValueError):
+            path = os.path.expanduser(os.path.expandvars("".join(shlex.split(word))))
+            yield from filter(os.path.isfile, [path, *glob.glob(path), path.partition("=")[2]])
 
 
 def batches(data: DataDir) -> Iterator[Batch]:

@@ -68,9 +68,9 @@ def publish(
     data.write_claimed(directory)
     current = {path.stem for path in contents}
     for path in (directory / FOLDER).iterdir():
-        ours = re.fullmatch(r"\.?([0-9a-f]{24})\.(ark|vad)(\.\d+\.partial)?", path.name)
-        if ours and (ours[3] or ours[1] not in current):
+        if re.fullmatch(r"[0-9a-f]{24}\.(ark|vad)", path.name) and path.stem not in current:
             path.unlink()
+    files.remove_partials(directory / FOLDER)
 
 
 class StoredFeatures:

@@ -17,6 +17,8 @@ from sonoscene.errors import InputError, require
 PACKAGE = Path(__file__).resolve().parent
 # conf/, steps/ and the rest lie inside an installed package, and around it in a checkout.
 RECIPES = PACKAGE / "recipes" if (PACKAGE / "recipes").is_dir() else PACKAGE.parents[2]
+# path.sh names the copy in use, which `sonoscene init` may have laid out and the user edited.
+ROOT = Path(os.environ.get("SONOSCENE_ROOT") or RECIPES)
 MAX_TEXT_BYTES = 256 * 2**20
 MARKER = ".sonoscene"
 METHOD_IMPORT = r"from (sonoscene\.(?:features|models)\S*) import (.+)"
@@ -97,26 +99,44 @@ def write_json(path: Path, content: object) -> None:
 def claim(directory: Path, names: Iterable[str]) -> Iterator[None]:
     """Hold an output directory, in which we will write or delete `names`.
 
-    Those must not exist, unless we made the directory. A second writer waits for the first.
+    Those must not exist, unless we made them: the marker file lists ours. A second writer waits.
     """
-    marker = directory / MARKER
-    if not marker.exists():
-        theirs = [name for name in names if os.path.lexists(directory / name)]
-        require(
-            not theirs or marker.exists(),
-            f"{directory} holds {', '.join(theirs)}, which Sonoscene did not make and will not "
-            "overwrite; choose another directory",
-        )
-        directory.mkdir(parents=True, exist_ok=True)
-    with marker.open("a") as lock:
+    marker, names = directory / MARKER, list(names)
+    present = [name for name in names if os.path.lexists(directory / name)]
+    ours = made_in(directory)
+    theirs = [name for name in present if name not in ours]
+    require(
+        not theirs,
+        f"{directory} holds {', '.join(theirs)}, which Sonoscene did not make and will not "
+        "overwrite; choose another directory",
+    )
+    directory.mkdir(parents=True, exist_ok=True)
+    with marker.open("ab", buffering=0) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             log.info("waiting for another run that is using %s", directory)
             fcntl.flock(lock, fcntl.LOCK_EX)
-        for leftover in directory.glob(".*.partial"):
-            leftover.unlink()
+        lock.write("".join(f"\n{name}" for name in names if name not in ours).encode())
+        remove_partials(directory)
         yield
+
+
+def discard(directory: Path, names: Iterable[str]) -> None:
+    """Delete those of `names` that we made."""
+    for name in set(names) & set(made_in(directory)):
+        (directory / name).unlink(missing_ok=True)
+
+
+def made_in(directory: Path) -> list[str]:
+    return read_text(directory / MARKER).split("\n") if (directory / MARKER).exists() else []
+
+
+def remove_partials(directory: Path) -> None:
+    """Delete what `replacing` left when it was killed."""
+    for path in directory.glob(".*.partial"):
+        if re.fullmatch(r"\..+\.\d+\.partial", path.name):
+            path.unlink()
 
 
 def digest(*parts: object) -> str:

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sonoscene import cli
-from sonoscene.errors import InputError, require
-from sonoscene.files import PACKAGE, RECIPES
+from sonoscene.errors import InputError, naming, require
+from sonoscene.files import PACKAGE, ROOT
 from sonoscene.progress import progress
 
 ENDED = "# Ended (code {})"
@@ -46,7 +46,7 @@ class Job(NamedTuple):
 
 
 def python_job(script: str, arguments: Sequence[object], log: Path) -> Job:
-    return Job([sys.executable, str(RECIPES / script), *map(str, arguments)], log)
+    return Job([sys.executable, str(ROOT / script), *map(str, arguments)], log)
 
 
 def launcher_options(description: str | None = None) -> argparse.ArgumentParser:
@@ -70,7 +70,8 @@ def run(
     share_done: Callable[[], float] | None = None,
 ) -> None:
     """Run jobs through the launcher `cmd`. Raise with the end of a log if one fails."""
-    name, *words = shlex.split(cmd) or [""]
+    with naming("--cmd", ValueError):
+        name, *words = shlex.split(cmd) or [""]
     if Path(name).name in ("run.py", "slurm.py"):
         runner = own_launcher(Path(name).name, jobs, launcher_options().parse_args(words), nj)
     else:

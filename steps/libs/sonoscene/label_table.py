@@ -18,6 +18,7 @@ COLUMNS = ("file", "scene", "location", "fold")
 MAX_BYTES = 64 * 2**20
 MAX_ROWS = 500_000
 TITLE_LINES = 50
+ALIKE = r"[-_]?(s|id|name|no|nr|number|#)\.?"
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
                 require(not twice, f"{path}:{number}: two columns are called {''.join(twice[:1])}")
                 # A misspelt location or fold column would otherwise be ignored without a word.
                 for name in set(COLUMNS) - set(names):
-                    alike = [cell for cell in cells if loosely(cell).startswith(name)]
+                    alike = [cell for cell in cells if re.fullmatch(name + ALIKE, loosely(cell))]
                     require(not alike, f"{path}:{number}: rename {''.join(alike[:1])!r} to {name}")
                 return number, separator, names
     raise InputError(f"{path}:1: found no header row with the columns file and scene")
@@ -45,6 +46,8 @@ def read_rows(path: Path) -> dict[str, dict[str, str]]:
     require("\0" not in text, f"{path}:1: not UTF-8 text; save the file as CSV UTF-8")
     require(text.count("\n") <= MAX_ROWS, f"{path}: over the limit of {MAX_ROWS} rows")
     skipped, separator, names = find_header(path, text)
+    if unused := [name for name in names if name and name not in COLUMNS]:
+        log.info("%s: not using the columns %s", path, ", ".join(unused[:20]))
     lines = islice(io.StringIO(text), skipped, None)
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), {}
     last_line = skipped
@@ -61,10 +64,7 @@ def read_rows(path: Path) -> dict[str, dict[str, str]]:
             rows[where] = {name: row.get(name, "") for name in COLUMNS if name in names}
             for name, cell in rows[where].items():
                 require("\n" not in cell, f"{where}: the {name} has a line break or an open quote")
-            require(
-                last_line == int(where.rpartition(":")[2]) or closed(cells),
-                f"{where}: a quote is not closed",
-            )
+            require(closed(cells), f"{where}: a quote is not closed")
     except csv.Error as error:
         raise InputError(f"{path}:{last_line + 1}: {error}") from None
     require(rows, f"{path}: has no rows below its header")

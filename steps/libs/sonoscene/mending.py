@@ -9,13 +9,18 @@ from pathlib import Path
 from sonoscene import archive, datadir, feature_store, files
 from sonoscene.datadir import DataDir
 from sonoscene.errors import require
-from sonoscene.tables import usual_spellings
+from sonoscene.tables import read_table, usual_spellings
 from sonoscene.validation import out_of_location_order
 
 log = logging.getLogger(__name__)
 
 
 def common_utterances(data: DataDir) -> DataDir:
+    if "utt2spk" not in data.tables and (data.path / "spk2utt").exists():
+        spk2utt = read_table(data.path / "spk2utt")
+        data = data.changed(
+            {"utt2spk": {u: spk for spk, own in spk2utt.items() for u in own.split()}}
+        )
     if "utt2spk" not in data.tables:
         listed = data.get("segments") or data.get("feats.scp") or data["wav.scp"]
         log.info("there is no utt2spk, so each recording becomes a location")

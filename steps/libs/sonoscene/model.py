@@ -43,7 +43,8 @@ def save(directory: Path, description: dict[str, Any], weights: Weights) -> None
 
 def describe(directory: Path) -> dict[str, Any]:
     path = directory / DESCRIPTION
-    require(path.is_file(), f"{directory}: is not a model directory: it has no {DESCRIPTION}")
+    hint = f"; try {directory / 'final'}" * (directory / "final").is_dir()
+    require(path.is_file(), f"{directory}: is not a model directory: it has no {DESCRIPTION}{hint}")
     description = files.read_json(path)
     require(
         description.get("format") == FORMAT,
@@ -130,7 +131,8 @@ class Model:
         self, source: audio.Source, span: range, others: Sequence[streaming.Listener] = ()
     ) -> Prediction:
         features = list(dict.fromkeys(part.feature for part in self.parts))
-        made = dict(zip(features, streaming.extract(features, source, span, others)))
+        life = streaming.SignOfLife(source)
+        made = dict(zip(features, streaming.extract(features, source, span, [life, *others])))
         tracks = []
         for track in made[features[0]]:
             require(
@@ -145,8 +147,11 @@ class Model:
             pasted = Spool(side_by_side([(rows[feature], kept) for feature, kept in self.parts]))
             live = np.all([made[feature][track].live for feature in features], axis=0)
             tracks.append(without_silence(pasted, live))
-        scores = self.scores(tracks)
+        with naming(source.name):
+            scores = self.scores(tracks) if life.found else None
         if scores is None:
+            if life.found:
+                log.warning("%s: its channels cancel, and the model hears their mean", source.name)
             return Prediction(NO_SCENE, 1.0, {})
         probabilities = dict(zip(self.scenes, softmax(scores / self.temperature).tolist()))
         scene = self.scenes[scores.argmax()]

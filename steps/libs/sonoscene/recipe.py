@@ -17,6 +17,7 @@ import numpy as np
 from sonoscene import (
     cli,
     config,
+    corpus,
     decoding,
     extraction,
     files,
@@ -25,6 +26,7 @@ from sonoscene import (
     model,
     pasting,
     training,
+    validation,
 )
 from sonoscene.columns import parse_columns
 from sonoscene.datadir import NO_SCENE, DataDir
@@ -35,6 +37,7 @@ from sonoscene.statistics import fit_temperature
 
 EVALUATION = "eval"  # a held-out set, which the final model decodes
 REPORTS = ("results.tsv", "RESULTS.md", "report.html", "SIMULATED.txt")
+SUBMISSIONS = ("submission.txt", "submission_simulated.txt")
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +119,8 @@ class Recipe:
         folds.check_trainable(sets["all"])
         if sets["all"].corpus.get("evaluation"):
             sets[EVALUATION] = DataDir.read(data / EVALUATION)
+        corpus.check_current(sets["all"])
+        validation.check_audio_once(list(sets.values()), data / "all" / ".checked")
         return sets
 
     def make_feats(self, compute: bool = True) -> dict[str, dict[str, DataDir]]:
@@ -184,13 +189,13 @@ class Recipe:
     def run(self, label: str, listed: list[tuple[Fit, str, list[object]]]) -> None:
         """Run a step for each fit, the longest jobs first."""
         log.info("%s: %s", label, f"{len(listed)} job(s)" if listed else "all is up to date")
-        if listed:
-            with files.claim(self.work / "exp", REPORTS):
-                for name in REPORTS:  # they are about to be out of date
-                    (self.work / "exp" / name).unlink(missing_ok=True)
+        if listed:  # the results are about to be out of date
+            files.discard(self.work / "exp", REPORTS)
+        for name in {fit.system.name for fit, _, _ in listed}:
+            files.discard(self.work / "exp" / name, SUBMISSIONS)
         queues: dict[str, list[jobs.Job]] = {}
         for fit, step, arguments in sorted(listed, key=lambda job: -workload(job[0])):
-            with files.claim(fit.directory, (*training.NAMES, "log")):
+            with files.claim(fit.directory, training.NAMES):
                 job_log = fit.directory / "log" / f"{step}.log"
             job = jobs.python_job(f"steps/{step}.py", ["--nj=1", *arguments], job_log)
             cmd = self.gpu_cmd if fit.system.classifier.neural else self.cmd
@@ -209,6 +214,11 @@ class Recipe:
             for fit in self.untrained()
         ]
         self.run("training", listed)
+        current = {fit.directory for fit in self.fits}
+        for system in self.systems:  # an earlier run may have had more folds
+            for fold in set((self.work / "exp" / system.name).glob("fold[0-9]*")) - current:
+                files.discard(fold / "decode", decoding.NAMES)
+                files.discard(fold, training.NAMES)
         for fit in self.fits:
             for note in model.describe(fit.directory)["notes"] if fit.fold == EVALUATION else ():
                 log.info("%s: %s", fit.system.name, note)
@@ -244,7 +254,9 @@ class Recipe:
 
 
 def load_systems(text: str) -> list[System]:
-    systems = [load_system(name) for name in dict.fromkeys(shlex.split(text))]
+    with naming("--systems", ValueError):
+        names = dict.fromkeys(shlex.split(text))
+    systems = [load_system(name) for name in names]
     require(systems, "--systems names no system")
     require(len({s.name for s in systems}) == len(systems), "two systems' files have one name")
     named = {(name, feature) for system in systems for name, feature, _ in system.inputs}

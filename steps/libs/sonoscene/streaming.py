@@ -156,6 +156,19 @@ class PooledTrack:
         return {"": Extracted(blocks(self.rows, 256), np.full(len(self.rows), rest.shape[1] > 0))}
 
 
+class SignOfLife:
+    """Notices whether audio is more than a dead input's offset, or the dither of 16-bit silence."""
+
+    def __init__(self, source: Source) -> None:
+        self.matrix: Array = np.eye(layouts.pressure_channels(source.layout))
+        self.found = False
+
+    def push(self, block: Array) -> None:
+        pressure = block[: len(self.matrix)]
+        if not self.found and (pressure != pressure[:, :1]).any():
+            self.found = bool(((pressure != 0) & (np.abs(pressure) != 2**-15)).any())
+
+
 def check_usable(feature: Feature, source: Source) -> None:
     require(
         isinstance(feature, Pooled)

@@ -3,7 +3,7 @@
 from itertools import zip_longest
 from pathlib import Path
 
-from sonoscene import audio, duplicates
+from sonoscene import audio, duplicates, files
 from sonoscene.datadir import DOCUMENTS, DataDir
 from sonoscene.errors import InputError, naming, require
 from sonoscene.feature_store import StoredFeatures
@@ -72,6 +72,14 @@ def check_audio(sets: list[DataDir]) -> None:
             f"({sides[one]}) and {samples[other].path} ({sides[other]}). Remove one, or give "
             "them one location"
         )
+
+
+def check_audio_once(sets: list[DataDir], stamp: Path) -> None:
+    """So that starting at a later stage cannot get round the check."""
+    state = files.digest([[d.tables, files.identities(d.get("wav.scp").values())] for d in sets])
+    if not files.holds(stamp, state):
+        check_audio(sets)
+        files.write_text(stamp, state)
 
 
 def validate(paths: list[Path], with_audio: bool) -> list[DataDir]:

@@ -30,7 +30,7 @@ def by_system(outcomes: Outcomes) -> Picture:
     value, low, high = 100 * np.array(outcomes.accuracy).T
     by_fold = 100 * np.array(outcomes.fold_accuracy)[..., 0]
     rows = np.arange(len(value))
-    axes.barh(rows, value, 0.7, color=list(map(colour, rows)), alpha=0.55)
+    axes.barh(rows, value, 0.7, color=list(map(colour, range(len(rows)))), alpha=0.55)
     axes.hlines(rows - 0.1, low, high, "black", label="95 % interval")
     spread = by_fold.std(axis=0)
     axes.hlines(rows + 0.15, value - spread, value + spread, "0.4", "dotted", label="± SD of folds")

@@ -12,7 +12,7 @@ from sonoscene.corpus import SIMULATED, SIMULATED_NOTE
 from sonoscene.errors import InputError
 from sonoscene.features.amfb import Amfb
 from sonoscene.features.dirac import Dirac
-from sonoscene.recipe import EVALUATION, REPORTS, Recipe
+from sonoscene.recipe import EVALUATION, REPORTS, SUBMISSIONS, Recipe
 from sonoscene.reports import page, result_figures, result_tables
 from sonoscene.reports.outcomes import Outcomes
 from sonoscene.reports.page import Picture, Table
@@ -37,7 +37,7 @@ def provenance(recipe: Recipe, command: str) -> Table:
             versions.append(f"{library} {metadata.version(library)}")
     rows = [
         ["command", command],
-        ["corpus", recipe.sets["all"].corpus.get("source", "")],
+        ["lists and folds", recipe.sets["all"].corpus.get("listed_by", "made by hand")],
         ["seed", str(recipe.seed)],
         ["versions", ", ".join(versions)],
         ["commit", commit()],
@@ -71,7 +71,7 @@ def tsv(sets: list[Outcomes]) -> str:
 def write_submissions(recipe: Recipe, simulated: bool) -> None:
     """The challenge's format: each clip's file, a tab, and its scene."""
     entries = recipe.sets[EVALUATION]["wav.scp"]
-    name = "submission_simulated.txt" if simulated else "submission.txt"
+    name = SUBMISSIONS[simulated]
     for system in recipe.systems:
         predictions = recipe.decoded(system, held_out=True).predictions
         clips = {Path(*Path(entries[key]).parts[-2:]): scene for key, scene in predictions.items()}

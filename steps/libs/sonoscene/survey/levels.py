@@ -52,13 +52,14 @@ class LevelMeter:
     def __init__(self, rate: int, pressure_channels: int) -> None:
         self.rate, self.pressure_channels = rate, pressure_channels
         self.sections, self.decay = a_filter(rate), np.exp(-1 / (FAST_SECONDS * rate))
+        self.steady = signal.sosfilt_zi(self.sections)[:, None]
         self.states: tuple[Array, Array] | None = None
 
     def weigh(self, samples: Array) -> tuple[Array, Array]:
         """The A-weighted (channels, samples), and readings of their Fast mean square."""
         # Both filters start as if the sound had been there before.
-        steady = signal.sosfilt_zi(self.sections)[:, None] * samples[:, :1]
-        weighted, a_state = signal.sosfilt(self.sections, samples, zi=(self.states or [steady])[0])
+        a_state = self.states[0] if self.states else self.steady * samples[:, :1]
+        weighted, a_state = signal.sosfilt(self.sections, samples, zi=a_state)
         energy = np.square(weighted[: self.pressure_channels]).mean(axis=0)
         before = self.states[1] if self.states else energy[None, : self.rate // 8].mean(axis=1)
         fast, fast_state = signal.lfilter([1 - self.decay], [1, -self.decay], energy, zi=before)

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
 from sonoscene import cli
-from sonoscene.datadir import NO_SCENE
 from sonoscene.model import Model
 from sonoscene.progress import progress
 from sonoscene.survey.stretches import Stretch
@@ -24,6 +24,7 @@ UNDATED = datetime(1900, 1, 1)  # the day of a start time that was given without
 class Survey:
     stretches: list[list[Window]]
     spectrogram: Spectrogram
+    folder: Path  # that holds the files
     start_time: datetime | None
     full_scale_db: float | None
 
@@ -79,10 +80,9 @@ def duration(windows: Iterable[Window]) -> float:
 
 
 def laeq(windows: list[Window]) -> float:
-    """The energy average. Digital silence is a fault of the recording, so it takes no part."""
-    heard = [window for window in windows if window.laeq > -math.inf]
-    energy = sum(10 ** (window.laeq / 10) * (window.end - window.start) for window in heard)
-    return 10 * math.log10(energy / duration(heard)) if energy else -math.inf
+    """The energy average."""
+    energy = sum(10 ** (window.laeq / 10) * (window.end - window.start) for window in windows)
+    return 10 * math.log10(energy / duration(windows)) if energy else -math.inf
 
 
 def as_text(cell: str) -> str:
@@ -112,7 +112,7 @@ def timeline_csv(survey: Survey) -> str:
             "uncertain": int(window.uncertain),
             "clock_time": survey.clock(window.start),
             "level_unit": survey.unit,
-            "file": as_text(cli.printable(window.file)),
+            "file": as_text(cli.printable(window.file.relative_to(survey.folder))),
         }
         values = [f"{x:.{n}f}" for x, n in zip(window.direction or (), (1, 1, 3))] or [""] * 3
         rows.append(row | dict(zip(("azimuth", "elevation", "diffuseness") * spatial, values)))
@@ -127,7 +127,7 @@ def scenes_csv(survey: Survey) -> str:
                 "seconds": f"{duration(windows):.3f}",
                 "uncertain_seconds": f"{duration(w for w in windows if w.uncertain):.3f}",
                 "clipped_seconds": f"{duration(w for w in windows if w.clipped):.3f}",
-                "laeq": "" if scene == NO_SCENE else survey.level(laeq(windows)),
+                "laeq": survey.level(laeq(windows)),
                 "level_unit": survey.unit,
             }
             for scene, windows in survey.by_scene().items()

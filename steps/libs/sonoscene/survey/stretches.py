@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from sonoscene import audio
 from sonoscene.arrays import Array
 from sonoscene.errors import require
 
-MAX_GAP_SECONDS = 1  # stamps are rounded to seconds, so a shorter gap is none
+MAX_GAP_SECONDS = 1  # stamps are rounded to seconds, so audio is placed to within one
 MAX_OVERLAP_SECONDS = 2
 TRACK_NAME = re.compile(r"_(tr\w+|lr)$", re.IGNORECASE)
 
@@ -88,26 +89,35 @@ def arrange(path: Path, layout: str | None) -> tuple[list[Stretch], datetime | N
         )
     sources.sort(key=lambda source: stamps.get(source, datetime.min))
     stretches = [Stretch(sources[0], 0)]
-    began = sources[0]  # the file whose stamp holds: some recorders give it to every part of a take
-    since = began.seconds
-    for source in sources[1:]:
+    for (previous, source), start in zip(pairwise(sources), start_times(sources, stamps)[1:]):
         last = stretches[-1]
-        step = (stamps[source] - stamps[began]).total_seconds() if stamps else 0
-        gap = step - since if step or TRACK_NAME.search(Path(source.name).stem) else 0
-        require(
-            gap >= -MAX_OVERLAP_SECONDS,
-            f"{source.name}: by the time stamps it begins {-gap:.0f} s before {last.paths[-1]} "
-            "ends; survey one recorder's files at a time",
-        )
-        began, since = (source, source.seconds) if step else (began, since + source.seconds)
-        alike = (source.rate, source.channels, source.layout) == (
-            last.rate,
-            last.channels,
-            last.layout,
-        )
-        if gap <= MAX_GAP_SECONDS and alike:
+        end = last.start + last.seconds
+        formats = {(one.rate, one.channels, one.layout) for one in (previous, source)}
+        if start - end <= MAX_GAP_SECONDS and len(formats) == 1:
             last.append(source)
         else:
-            stamped = (stamps[source] - stamps[sources[0]]).total_seconds() if stamps else 0
-            stretches.append(Stretch(source, max(stamped, last.start + last.seconds)))
+            stretches.append(Stretch(source, max(start, end)))
     return stretches, stamps.get(sources[0])
+
+
+def start_times(
+    sources: list[audio.FileSource], stamps: dict[audio.FileSource, datetime]
+) -> list[float]:
+    """Seconds into the survey. Files follow on if they have no stamps, or share their take's."""
+    starts = [0.0]
+    for previous, source in pairwise(sources):
+        end, one, other = starts[-1] + previous.seconds, Path(previous.name), Path(source.name)
+        next_part = one.parent == other.parent and not TRACK_NAME.search(other.stem)
+        follows = stamps.get(source) == stamps.get(previous) and (next_part or not stamps)
+        start = end if follows else (stamps[source] - stamps[sources[0]]).total_seconds()
+        require(
+            one.with_suffix("") != other.with_suffix(""),
+            f"{one} and {other}: are one recording; keep only one",
+        )
+        require(
+            start >= end - MAX_OVERLAP_SECONDS,
+            f"{other}: by the time stamps it begins {end - start:.0f} s before {one} ends; "
+            "survey one recorder's files at a time",
+        )
+        starts.append(start)
+    return starts

@@ -1,6 +1,7 @@
 """The scene, the levels and the direction of each window of a survey."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,15 +13,16 @@ from sonoscene.survey import levels
 from sonoscene.survey.stretches import Stretch
 
 CLIPPED = 0.9999  # the largest 16-bit sample is above this
+NEARLY_CLIPPED = 0.97  # and the largest mu-law one above this
 SPECTROGRAM_COLUMNS = 1200
-SPECTROGRAM_HZ = np.geomspace(50, 20_000, 74)
+SPECTROGRAM_HZ = np.geomspace(60, 20_000, 66)
 
 
 @dataclass
 class Window:
     start: float  # seconds into the survey
     end: float
-    file: str
+    file: Path
     scene: str
     probability: float
     laeq: float  # dB relative to a full-scale sine
@@ -37,16 +39,19 @@ class Spectrogram:
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        count = int(np.clip(seconds * 4, 1, SPECTROGRAM_COLUMNS))
+        count = int(np.clip(seconds * 2, 1, SPECTROGRAM_COLUMNS))
         self.sums, self.counts = np.zeros((count, len(SPECTROGRAM_HZ) - 2)), np.zeros(count)
         self.filters: dict[int, Array] = {}
 
     def add(self, samples: Array, rate: int, start: float) -> None:
-        size = 1 << round(np.log2(rate / 12))
+        size = 1 << round(np.log2(rate / 6))
         if samples.shape[1] < size:
             return
         if rate not in self.filters:
-            self.filters[rate] = dsp.triangles(SPECTROGRAM_HZ, rate, size) * 8 / 3 * 2 / size**2
+            # The mean of a band's bins, times its width: narrow bands then show no stripes.
+            bands = dsp.triangles(SPECTROGRAM_HZ, rate, size)
+            widths = SPECTROGRAM_HZ[2:] - SPECTROGRAM_HZ[:-2]
+            self.filters[rate] = bands / (bands.sum(axis=0) + 1e-9) * widths * 8 / 3 / size / rate
         batches = dsp.spectra(samples, dsp.periodic_window("hann", size), size, size)
         powers = np.vstack([np.mean(np.abs(batch) ** 2, axis=0) for batch in batches])
         times = start + (np.arange(len(powers)) + 0.5) * size / rate
@@ -98,7 +103,7 @@ class Listener:
         window = Window(
             stretch.start + span.start / stretch.rate,
             stretch.start + span.stop / stretch.rate,
-            stretch.paths[stretch.number_at(span.start)].name,
+            stretch.paths[stretch.number_at(span.start)],
             prediction.scene,
             prediction.probability,
             laeq,
@@ -111,9 +116,9 @@ class Listener:
 
 
 def clips(samples: Array) -> bool:
-    """Whether samples stop at full scale. Float files pass it unharmed, unless a peak is flat."""
+    """Whether samples reach full scale or have a flat peak near it. Floats may pass it unharmed."""
     peak = max(samples.max(), -samples.min())
-    if peak <= 1:
+    if peak < NEARLY_CLIPPED or CLIPPED <= peak <= 1:
         return bool(peak >= CLIPPED)
     at_peak = np.abs(samples) == peak
     return bool((at_peak[:, 2:] & at_peak[:, 1:-1] & at_peak[:, :-2]).any())
