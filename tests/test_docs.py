@@ -1,0 +1,67 @@
+"""The docs' examples run, and their links lead somewhere."""
+
+import re
+import shutil
+import sys
+
+import pytest
+
+from support import (
+    ROOT,
+    accuracies,
+    copy_checkout,
+    read_csv,
+    run,
+    scene_sound,
+    write_audio,
+    write_corpus,
+)
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page, language):
+    return re.findall(
+        rf"```(?:{language})\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
+    )
+
+
+def test_the_guide_and_then_the_api(tmp_path):
+    write_corpus(tmp_path / "recordings")
+    write_audio(tmp_path / "site.wav", scene_sound("hiss", 12, seed=9))
+    command = f"sonoscene() {{ '{sys.executable}' -c 'from sonoscene.command import main; main()' \"$@\"; }}\n"
+    guide = run(
+        shutil.which("bash"), "-ec", command + "".join(examples("guide.md", "sh")), cwd=tmp_path
+    )
+    assert "site.wav\thiss\t" in guide.stdout
+    assert {row["scene"] for row in read_csv(tmp_path / "survey/timeline.csv")} == {"hiss"}
+    printed = [
+        run(sys.executable, "-c", code, cwd=tmp_path).stdout
+        for code in examples("api.md", "python")
+    ]
+    assert len(printed) == 2 and printed[1].startswith("hiss 0.")
+
+
+def test_a_new_system_and_a_new_feature_type(tmp_path):
+    checkout = copy_checkout(tmp_path / "checkout")
+    for example in examples("extending.md", "conf|python"):
+        (checkout / example.split()[1]).write_text(example)
+    (tmp_path / "loud.conf").write_text("--feats=energy\n--classifier=gmm_diag\n")
+    options = ["--layout=ambix", "--systems=mfcc_diff_gmm loud.conf", "--work-dir=."]
+    corpus = write_corpus(tmp_path / "corpus", channels=4)
+    run(checkout / "egs/custom/run.sh", "--corpus", corpus, *options, cwd=tmp_path)
+    assert list(accuracies(tmp_path)) == ["mfcc_diff_gmm", "loud"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / name).exists(), name
+        if anchor:
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / (name or page.name)).read_text(), re.MULTILINE
+            )
+            assert anchor in [
+                re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
+            ]
+    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
