@@ -4,6 +4,7 @@ import resource
 import shutil
 import struct
 import subprocess
+from itertools import product
 
 import numpy as np
 import pytest
@@ -63,6 +64,29 @@ def test_untidy_lists_are_refused_with_the_line_and_mended_with_a_backup(data, n
     assert f"{name}{place}" in message and f"{FIX} {data}" in message
     run(FIX, data)
     assert contents(data) == clean and (data / ".backup" / name).read_bytes() == untidy
+
+
+def test_our_lists_keep_kaldis_rules_by_the_shells_own_tools(tmp_path):
+    for scene, place in product(["a", "a b", "é"], ["1", "1-1", "13", "1.5"]):
+        write_audio(tmp_path / f"corpus/{scene}/{place}/take-1.wav", noise(0.3, channels=2))
+    run(
+        "local/custom.py",
+        "--corpus",
+        tmp_path / "corpus",
+        "--segment-seconds=0.1",
+        tmp_path / "data",
+    )
+    run("steps/make_feats.py", "--config=amfb", tmp_path / "data", tmp_path / "amfb")
+    rules = """export LC_ALL=C
+    for list in wav.scp spk2utt utt2spk; do cut -d' ' -f1 $list | sort -cu; done
+    sort -c -k2 utt2spk
+    awk '{ for (i = 2; i <= NF; i++) print $i, $1 }' spk2utt | cmp - utt2spk
+    for list in segments utt2uniq feats.scp vad.scp; do
+      cmp <(cut -d' ' -f1 $list) <(cut -d' ' -f1 utt2spk)
+    done
+    awk 'NF != 4 || $4 <= $3 { exit 1 }' segments
+    cmp <(cut -d' ' -f2 segments | sort -u) <(cut -d' ' -f1 wav.scp)"""
+    run("/bin/bash", "-eo", "pipefail", "-c", rules, cwd=tmp_path / "amfb")
 
 
 def test_steps_read_untidy_lists_correctly(data, tmp_path):

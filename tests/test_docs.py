@@ -29,7 +29,7 @@ def examples(page, language):
 def test_the_guide_and_then_the_api(tmp_path):
     write_corpus(tmp_path / "recordings")
     write_audio(tmp_path / "site.wav", scene_sound("hiss", 12, seed=9))
-    command = f"sonoscene() {{ '{sys.executable}' -c 'from sonoscene.command import main; main()' \"$@\"; }}\n"
+    command = """sonoscene() { python3 -c 'from sonoscene.command import main; main()' "$@"; }\n"""
     guide = run(
         shutil.which("bash"), "-ec", command + "".join(examples("guide.md", "sh")), cwd=tmp_path
     )

@@ -184,7 +184,7 @@ def write_scripts(jobs: Sequence[Job]) -> Path:
 def clear_scripts(jobs: Sequence[Job], folder: Path) -> None:
     """Keep what the queue said about each job that it ended, such as a time or memory limit."""
     for number, job in enumerate(jobs, 1):
-        said = folder / f"{number}.log"
+        said = folder / f"job.{number}.log"
         if job.status() != 0 and said.exists():
             with job.log.open("ab") as log:
                 log.write(said.read_bytes())
@@ -199,7 +199,7 @@ def through_kaldi_launcher(jobs: Sequence[Job], launcher: list[str]) -> Iterator
         "word JOB in it; move the directory, or use run.py or slurm.py",
     )
     folder = write_scripts(jobs)
-    array = [f"JOB=1:{len(jobs)}", f"{folder}/JOB.log", "bash", f"{folder}/JOB.sh"]
+    array = [f"JOB=1:{len(jobs)}", f"{folder}/job.JOB.log", "bash", f"{folder}/JOB.sh"]
     process = subprocess.Popen([*launcher, *array])
     try:
         while process.poll() is None:
@@ -216,7 +216,7 @@ def on_slurm(jobs: Sequence[Job], options: argparse.Namespace) -> Iterator[None]
         "job-name": f"sonoscene-{folder.name}",
         "array": f"1-{len(jobs)}" + (f"%{options.max_jobs_run}" if options.max_jobs_run else ""),
         "chdir": folder,
-        "output": "%a.log",
+        "output": "job.%a.log",
         "wrap": 'bash "$SLURM_ARRAY_TASK_ID.sh"',
         "cpus-per-task": options.num_threads,
         "gres": options.gpu and f"gpu:{options.gpu}",
