@@ -128,6 +128,14 @@ def test_mistakes_are_explained(folders, tmp_path, monkeypatch):
         encoder(shutil.copytree(folders / "ast", tmp_path / "ast")).describe(noise(100), 8000)
 
 
+@pytest.mark.parametrize(
+    "depth, count, layers", [(12, 4, [6, 8, 10, 12]), (12, 1, [12]), (4, 4, [2, 3, 4]), (1, 4, [1])]
+)
+def test_layers_come_from_the_upper_half(tmp_path, depth, count, layers):
+    transformers.ASTConfig(num_hidden_layers=depth).save_pretrained(tmp_path)
+    assert encoder(tmp_path, num_layers=count).layers == layers
+
+
 def test_the_width_needs_only_a_sound_config(folders, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert encoder(shutil.copytree(folders / "whisper", tmp_path / "copy")).dim == 65

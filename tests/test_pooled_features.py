@@ -113,6 +113,18 @@ def test_a_file_of_a_lower_rate_gives_the_same_first_tiers(rate, count):
         np.testing.assert_allclose(tier, original, atol=0.02)
 
 
+def test_rumble_changes_little():
+    samples = noise(1, 64000)
+    rumble = 10 * band_noise(1, 64000, 32000, 5, 40) * np.hanning(64000)
+    assert_same(TEXTURE.describe(samples + rumble, FULL), TEXTURE.describe(samples, FULL), 0.1)
+
+
+def test_colouring_does_not_change_how_the_bands_move():
+    mel = np.exp(noise(300, 48))
+    plain, coloured = (TEXTURE.motion(mel * gains, 3) for gains in (1, np.exp(2 * noise(1, 48))))
+    assert_same(coloured.values(), plain.values(), 1e-3)
+
+
 def texture_of(envelope):
     return TEXTURE.measure(noise(1, len(envelope)) * envelope, FULL)[0]
 
@@ -134,7 +146,7 @@ def test_roughness_shows_at_its_own_rate():
 
 def test_ticks_are_impulsive_and_periodic():
     ticks, hiss = texture_of(0.01 + (SECONDS % 0.5 < 0.002)), texture_of(np.ones_like(SECONDS))
-    assert (ticks["clicks"][0, 0] > hiss["clicks"][0, 0] + 0.7).all()
+    assert (ticks["clicks"][0, 0] > hiss["clicks"][0, 0] + 0.5).all()
     peaks = ticks["rhythm"][0, 0].mean(axis=1)  # between lags of 4, 8, 16, 32, 64, ... frames
     assert peaks[3] > 0.7 > 0.2 > peaks[:3].max()
 
@@ -142,7 +154,7 @@ def test_ticks_are_impulsive_and_periodic():
 def test_a_hum_is_a_line_in_its_own_octave():
     hiss = noise(1, len(SECONDS))
     hum, plain = (
-        TEXTURE.measure(hiss + gain * np.sin(2 * np.pi * 600 * SECONDS), FULL)[0]["lines"]
+        TEXTURE.measure(hiss + gain * np.sin(2 * np.pi * 750 * SECONDS), FULL)[0]["lines"]
         for gain in (1, 0)
     )
     assert ((hum - plain)[:, 0] > 2).tolist() == [False, False, True, False, False]

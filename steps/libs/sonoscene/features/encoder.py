@@ -30,7 +30,7 @@ class Encoder(Pooled):
     encoder: Annotated[
         str, "a Whisper or Audio Spectrogram Transformer: Hugging Face name, or folder"
     ]
-    num_layers: Annotated[int, "layers to describe, evenly spaced up to the last"]
+    num_layers: Annotated[int, "layers to describe, evenly spaced from the middle to the last"]
     high_freq: Annotated[float, "the encoder hears nothing above this frequency, in Hz"]
     rms: Annotated[float, "each piece is scaled to this level"]
     bfloat16: Annotated[bool, "use bfloat16 where the processor has it, which is faster"]
@@ -52,8 +52,9 @@ class Encoder(Pooled):
     def layers(self) -> list[int]:
         """The layers that are described, counted from 1."""
         depth = read_shape(self.encoder).depth
-        count = min(self.num_layers, depth)
-        return [depth * (index + 1) // count for index in range(count)]
+        # The lower half carries over less well to new locations.
+        count = min(self.num_layers, depth // 2 + 1)
+        return sorted(depth - depth // 2 * index // max(count - 1, 1) for index in range(count))
 
     @property
     def tiers(self) -> dict[str, int]:

@@ -146,6 +146,8 @@ class Texture(Banded):
         frame_rate, octaves = self.sample_rate / self.hop_length, self.num_octaves
         rates = frame_rate / 3 / 2 ** np.arange(octaves + 1)
         lags = 2 ** np.arange(2, octaves + 2)
+        # Against each band's usual level, neither colouring nor a steady drone hides an event.
+        mel = mel / np.exp(np.log(mel).mean(axis=0))
         weights = emphasis(mel)
         loudness = (mel / mel.mean()) ** self.loudness_exponent
         of_contrast, of_loudness = (
