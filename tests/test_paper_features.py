@@ -139,7 +139,9 @@ def test_digital_silence_is_stored_and_marked(tmp_path):
 
 
 @given(
-    st.sampled_from(["mfcc", "mfcc_baseline", "dirac", "amfb", "texture", "stereo", "ambisonic"]),
+    st.sampled_from(
+        ["mfcc", "mfcc_baseline", "dirac", "amfb", "texture", "spectrum", "stereo", "ambisonic"]
+    ),
     st.integers(1, 3000),
     st.sampled_from([8000, 44_100, 192_000]),
     st.lists(st.sampled_from([0, 1e-30, 1, 1e6]), min_size=4, max_size=4),

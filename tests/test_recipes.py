@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import soxr
+from scipy.signal import lfilter
 
 from support import (
     SCENES,
@@ -162,6 +163,15 @@ def test_best_hears_what_only_space_tells_apart(tmp_path):
     assert scores["best"] > 0.9 and scores["baseline_gmm"] < 0.55
 
 
+def test_best_tells_apart_steady_noises_that_differ_only_in_colour(tmp_path):
+    for number, pole in enumerate([0, 0.6, 0.95]):
+        for location in range(4):
+            sound = lfilter([0.2], [1, -pole], noise(2, 16_000, 1, [number, location]), axis=0)
+            write_audio(tmp_path / f"corpus/{number}/{location}.wav", sound, 16_000)
+    recipe("custom", "--corpus", tmp_path / "corpus", "--work-dir", tmp_path)
+    assert accuracies(tmp_path)["best"] == 1
+
+
 def test_a_files_format_cannot_stand_in_for_its_label(tmp_path):
     """The same kind of sound throughout: only the rate and the channel count differ."""
     for location in range(8):
@@ -226,9 +236,9 @@ def test_the_field_recordings_run(tmp_path, real_data):
     ("system", "least"),
     [
         ("baseline_gmm", 0.73),
-        ("best", 0.89),
+        ("best", 0.91),
         pytest.param("amfb_tdnn", 0.8, marks=pytest.mark.full),
-        pytest.param("pretrained", 0.94, marks=pytest.mark.full),
+        pytest.param("pretrained", 0.96, marks=pytest.mark.full),
     ],
 )
 def test_accuracy_on_esc10(tmp_path, real_data, system, least):

@@ -10,10 +10,10 @@ import pytest
 import torch
 
 import sonoscene
+from sonoscene import device as devices
 from sonoscene.arrays import Array, blocks
 from sonoscene.config import load_classifier
 from sonoscene.errors import InputError
-from sonoscene.models import tdnn_device
 from sonoscene.models.base import Run, Weights
 from sonoscene.models.tdnn import Tdnn
 from sonoscene.models.tdnn_minibatches import NO_TARGET, Minibatches
@@ -73,7 +73,7 @@ def paper_network(frames: Array, weights: Weights) -> Array:
 
 @pytest.fixture
 def in_float32(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(tdnn_device, "cpu_has_bfloat16", lambda: False)
+    monkeypatch.setattr(devices, "cpu_has_bfloat16", lambda: False)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,7 @@ def test_folding_the_batch_norms_in_keeps_the_network(in_float32: None) -> None:
     options, corpus = tdnn(**SMALL), Corpus([4000] * 3)
     state = initial_state(options, corpus, seed=0)
     state["output5.weight"] = np.eye(3, 16, dtype=np.float32)
-    learner = Learner(options, state, *tdnn_device.open_device("cpu"))
+    learner = Learner(options, state, *devices.open_device("cpu"))
     # A first minibatch's statistics are stored as they are.
     logits = learner.logits(transform_input(corpus[0], state)[:, None], options.offsets, 5)
     folded = Voter(options, learner.plain_weights(), "cpu").logits(corpus[0])

@@ -72,9 +72,11 @@ class Encoder(Pooled):
         )
         import torch
 
+        from sonoscene.device import open_device
+
         run = whisper_states if model.config.model_type == WHISPER else ast_states
         device, layers = model.device.type, self.layers
-        halved = self.bfloat16 and has_bfloat16(device)
+        halved = self.bfloat16 and open_device(device)[1] == torch.bfloat16
         with torch.inference_mode(), torch.autocast(device, torch.bfloat16, enabled=halved):
             windows = [
                 torch.cat([states[layer] for layer in layers])
@@ -142,16 +144,6 @@ def through(layers: Any, first: Any) -> list[Any]:
         output = layer(states[-1], None)
         states.append(output[0] if isinstance(output, tuple) else output)
     return states
-
-
-def has_bfloat16(device: str) -> bool:
-    """Emulated bfloat16 is slower than float32."""
-    import torch
-
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
 def fetch(kind: str, name: str, **options: object) -> Any:

@@ -35,6 +35,7 @@ class Fusion(Classifier):
     clip: Annotated[float, "columns are limited to this many standard deviations"]
     tier_decay: Annotated[float, "a tier's columns weigh this share of those of the tier before"]
     mixing_penalty: Annotated[float, "draws the experts' weights together where locations are few"]
+    narrow_columns: Annotated[int, "a type with n times fewer columns gets n times that penalty"]
     min_scale: Annotated[float, "the least log-odds per unit of score"]
     default_scale: Annotated[float, "the same where no location can be held out"]
     max_rows: Annotated[int, "the most rows to learn from; memory grows with its square"]
@@ -68,8 +69,11 @@ class Fusion(Classifier):
             held_out.append(scores)
         # A scene's only location cannot be recognised once it is held out.
         fair = (count_locations(labels, locations) > 1)[labels]
+        # Few columns tell locations apart by chance more easily, so they need more proof.
+        widths = np.array([widths_of(layout)[-1] for layout in layouts.values()])
+        penalties = self.mixing_penalty * np.maximum(self.narrow_columns / widths, 1)
         weights["mixing"] = self.mix(
-            [scores[:, fair] for scores in held_out], labels[fair], locations[fair]
+            [scores[:, fair] for scores in held_out], labels[fair], locations[fair], penalties
         )
         if not fair.any():
             notes.append("No scene has two locations, so the probabilities are not calibrated.")
@@ -112,7 +116,9 @@ class Fusion(Classifier):
         )
         return np.clip(scores, -self.clip, self.clip) * emphasis.astype(np.float32)
 
-    def mix(self, held_out: list[Array], labels: Array, locations: Array) -> Array:
+    def mix(
+        self, held_out: list[Array], labels: Array, locations: Array, penalties: Array
+    ) -> Array:
         """Each part's weight, indexed by how many tiers a row has of every part."""
         mixing = np.zeros([len(scores) + 1 for scores in held_out] + [len(held_out)], np.float32)
         for depths in np.ndindex(mixing.shape[:-1]):
@@ -120,7 +126,7 @@ class Fusion(Classifier):
             if len(present) and len(labels):
                 scores = np.stack([held_out[part][depths[part] - 1] for part in present], axis=2)
                 mixing[depths][present] = mixing_weights(
-                    scores, labels, locations, self.mixing_penalty, self.min_scale
+                    scores, labels, locations, penalties[present], self.min_scale
                 )
             elif len(present):
                 mixing[depths][present] = self.default_scale / len(present)

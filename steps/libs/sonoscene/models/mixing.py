@@ -6,9 +6,9 @@ from sonoscene.arrays import Array, softmax
 
 
 def fit_weights(
-    scores: Array, targets: Array, importance: Array, penalty: float, least: float
+    scores: Array, targets: Array, importance: Array, penalty: Array | float, least: float
 ) -> Array:
-    """Minimise the cross-entropy of `scores @ weights`, plus penalty * |weights|² / 2.
+    """Minimise the cross-entropy of `scores @ weights`, plus the sum of penalty * weights² / 2.
 
     `scores` is (rows, scenes, experts), `targets` probabilities, (rows, scenes), and `importance`
     a weight per row. No weight of the result is under `least`.
@@ -26,7 +26,7 @@ def fit_weights(
 
 
 def mixing_weights(
-    scores: Array, labels: Array, locations: Array, penalty: float, least: float
+    scores: Array, labels: Array, locations: Array, penalty: Array, least: float
 ) -> Array:
     """A weight per expert, from held-out `scores`, (rows, scenes, experts).
 

@@ -49,6 +49,8 @@ class Tdnn(Classifier):
     minibatch_chunks: Annotated[int, "chunks in a minibatch"]
     buffer_chunks: Annotated[int, "chunks held in memory for shuffling"]
 
+    neural = True
+
     def __post_init__(self) -> None:
         def check(names: str, holds: Callable[[float], bool], rule: str) -> None:
             for name in names.split():

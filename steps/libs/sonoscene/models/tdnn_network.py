@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from sonoscene.arrays import Array
+from sonoscene.device import open_device
 from sonoscene.models.base import Scorer, Weights
 from sonoscene.models.tdnn import Tdnn, context_of
-from sonoscene.models.tdnn_device import open_device
 
 TINY = 1e-12  # keeps the norm of a group of zeros differentiable
 VOTE_FLOOR = 1e-3  # gives a scene without votes a finite score

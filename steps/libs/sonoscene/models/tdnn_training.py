@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn.functional import batch_norm, cross_entropy, linear
 from torch.optim.adamw import adamw
 
+from sonoscene.device import open_device
 from sonoscene.errors import require
 from sonoscene.models.base import Examples, Run, Trained, Weights, mean_and_scale
 from sonoscene.models.tdnn import Splices, Tdnn, context_of
-from sonoscene.models.tdnn_device import open_device
 from sonoscene.models.tdnn_minibatches import NO_TARGET, Minibatches
 from sonoscene.models.tdnn_network import compress, interleave, layer, transform_input
 

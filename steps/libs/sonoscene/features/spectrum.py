@@ -1,0 +1,34 @@
+"""The long-term spectrum of a piece, alone.
+
+Among the many columns of `texture` it has little say. As a type of its own it gets an expert of
+its own, which takes over where scenes are steady sounds that differ only in colour.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonoscene.arrays import Array
+from sonoscene.features.banded import TINY, Banded, power, prepare, stft
+
+FLOOR = 1e-7  # of the first tier's mean power
+
+
+@dataclass(frozen=True)
+class Spectrum(Banded):
+    @property
+    def tiers(self) -> dict[str, int]:
+        return {f"the spectrum from {span}": 2 * span.bands for span in self.spans}
+
+    def describe(self, samples: Array, bandwidth: float) -> list[Array]:
+        """Each band's mean and geometric mean, as logarithms relative to the first tier."""
+        bins = power(
+            stft(prepare(samples, self.frame_length)[0], self.frame_length, self.hop_length)
+        )
+        spans = self.spans_within(bandwidth)
+        tiers = [bins @ span.filters(self.sample_rate, self.frame_length) for span in spans]
+        relative = (bands / (tiers[0].mean() + TINY) + FLOOR for bands in tiers)
+        return [np.append(np.log(r.mean(axis=0)), np.log(r).mean(axis=0)) for r in relative]
+
+
+TYPE = Spectrum
