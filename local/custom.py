@@ -101,7 +101,7 @@ def main() -> None:
     log.info("%s", how)
     given_folds = recordings[0].fold is not None
     about = {
-        "name": f"Scenes in {root.resolve().name}",
+        "name": f"Results for {root.resolve().name}",
         "source": str(source.absolute()),
         "table_digest": corpus.table_digest(source),
         "notes": [how + " The folds are the table's." * given_folds],
