@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -116,79 +115,62 @@ class Bench:
     def mixture(self, kind, data, size, iterations):
         scp = {name: folder / "feats.scp" for name, folder in data.items()}
         conf, model, pickled = f"--config=gmm_{kind}", self.folder / "gmm", self.folder / "peer.pkl"
-        tool, start = (
-            KALDI_BIN / ("fgmm-global" if kind == "full" else "gmm-global"),
-            self.folder / "0.gmm",
-        )
+        counts, sizes, global_gmm = (iterations + 2, 2), ("long", "tiny"), self.folder / "kaldi.gmm"
 
-        def shell(*lines):
-            return ["bash", "-ec", "\n".join(shlex.join(map(str, line)) for line in lines)]
-
-        def kaldi_diagonal(count):
+        def kaldi_training(count):
             options = [f"--num-gauss={size}", f"--num-gauss-init={size}", f"--num-iters={count}"]
-            threads = f"--num-threads={self.args.cores}"
-            return [
-                KALDI_BIN / "gmm-global-init-from-feats",
-                *options,
-                threads,
-                f"scp:{scp['all']}",
-                start,
+            options += [f"--num-threads={self.args.cores}", f"scp:{scp['all']}", global_gmm]
+            return [KALDI_BIN / "gmm-global-init-from-feats", *options]
+
+        def kaldi_scoring(name):
+            line = [
+                KALDI_BIN / "gmm-global-get-frame-likes",
+                global_gmm,
+                f"scp:{scp[name]}",
+                "ark:/dev/null",
             ]
+            return ["bash", "-ec", 'for _ in {1..8}; do "$@"; done', "bash", *line]
 
-        def kaldi_full(count):
-            sums = self.folder / "sums"
-            accumulate = [f"{tool}-acc-stats", start, f"scp:{scp['all']}", sums]
-            return shell(*[accumulate, [f"{tool}-est", start, sums, self.folder / "1.gmm"]] * count)
-
-        def kaldi_scores(name):
-            return shell(
-                *[[f"{tool}-get-frame-likes", start, f"scp:{scp[name]}", "ark:/dev/null"]] * 8
+        def our_training(count):
+            return self.ours(
+                "train_gmm", conf, f"--num-iters={count}", "--tolerance=0", data["all"]
             )
 
-        if self.with_kaldi:
-            convert = [[KALDI_BIN / "gmm-global-to-fgmm", start, start]] * (kind == "full")
-            self.measure(shell(kaldi_diagonal(5), *convert), 1)
-        counts = (iterations + 2, 2)
-        self.compare(
-            f"GMM, {size} {kind}, an EM iteration",
-            Sonoscene=Side(
-                *(
-                    self.ours("train_gmm", conf, f"--num-iters={n}", "--tolerance=0", data["all"])
-                    for n in counts
-                ),
-                iterations,
-            ),
-            **{
-                "scikit-learn": Side(
-                    *([*PEERS, "train", kind, n, 0, scp["all"], pickled] for n in counts),
-                    iterations,
-                )
-            },
-            Kaldi=Side(kaldi_full(3), kaldi_full(1), 2)
-            if kind == "full"
-            else Side(*map(kaldi_diagonal, counts), iterations),
-        )
+        training = {
+            "Sonoscene": our_training,
+            "scikit-learn": lambda count: [*PEERS, "train", kind, count, 0, scp["all"], pickled],
+        }
+        scoring = {
+            "Sonoscene": lambda name: self.ours("decode", model, data[name]),
+            "scikit-learn": lambda name: [*PEERS, "score", pickled, 8, scp[name]],
+        }
+        if kind == "diag":  # conda-forge's Kaldi has no programs for full covariances
+            training["Kaldi"], scoring["Kaldi"] = kaldi_training, kaldi_scoring
+        sides = {name: Side(*map(line, counts), iterations) for name, line in training.items()}
+        self.compare(f"GMM, {size} {kind}, an EM iteration", **sides)
         run("steps/train_gmm.py", conf, "--num-iters=2", data["scenes"], model)
-        self.compare(
-            f"GMM, {size} {kind}, scoring 8 scenes",
-            Sonoscene=Side(*(self.ours("decode", model, data[name]) for name in ("long", "tiny"))),
-            **{
-                "scikit-learn": Side(
-                    *([*PEERS, "score", pickled, 8, scp[name]] for name in ("long", "tiny"))
-                )
-            },
-            Kaldi=Side(*map(kaldi_scores, ("long", "tiny"))),
-        )
-        run("steps/train_gmm.py", conf, data["early"], model)
-        run("steps/decode.py", model, data["late"], self.folder / "held_out")
-        scores = list(read_scp(self.folder / "held_out/scores.scp").values())
-        # Our scores are densities of frames standardised again, which this undoes.
-        scale = safetensors.numpy.load_file(model / "model.safetensors")["input_scale"]
-        run(*PEERS, "train", kind, {"full": 100, "diag": 40}[kind], 1e-3, scp["early"], pickled)
-        theirs = float(run(*PEERS, "score", pickled, 1, scp["late"]).stdout)
+        sides = {name: Side(*map(line, sizes)) for name, line in scoring.items()}
+        self.compare(f"GMM, {size} {kind}, scoring 8 scenes", **sides)
+        self.held_out(kind, data)
+
+    def held_out(self, kind, data):
+        model, pickled, ours, theirs = self.folder / "gmm", self.folder / "peer.pkl", [], []
+        for seed in range(3):
+            run("steps/train_gmm.py", f"--config=gmm_{kind}", f"--seed={seed}", data["seen"], model)
+            run("steps/decode.py", model, data["unseen"], self.folder / "held_out")
+            scores = list(read_scp(self.folder / "held_out/scores.scp").values())
+            # Our scores are densities of frames standardised again, which this undoes.
+            scale = safetensors.numpy.load_file(model / "model.safetensors")["input_scale"]
+            ours.append(np.mean(scores) - np.log(scale).sum())
+            limit = {"full": 100, "diag": 40}[kind]
+            run(*PEERS, "train", kind, limit, 1e-3, data["seen"] / "feats.scp", pickled, seed)
+            theirs.append(
+                float(run(*PEERS, "score", pickled, 1, data["unseen"] / "feats.scp").stdout)
+            )
+        ours, theirs = (", ".join(f"{value:.2f}" for value in own) for own in (ours, theirs))
         self.notes.append(
-            f"Held-out log-likelihood per frame, {size} {kind}: Sonoscene "
-            f"{np.mean(scores) - np.log(scale).sum():.2f}, scikit-learn {theirs:.2f}."
+            f"Held-out log-likelihood per frame, {kind}, three seeds: Sonoscene {ours}; "
+            f"scikit-learn {theirs}."
         )
 
     def tdnn(self):

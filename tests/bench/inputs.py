@@ -51,10 +51,11 @@ class Inputs:
         clips = [clips[n % len(clips)][:1400] for n in range(GMM_CLIPS)]
         mean, scale = np.vstack(clips).mean(axis=0), np.vstack(clips).std(axis=0)
         whole = {f"u{n:03d}": (clip - mean) / scale for n, clip in enumerate(clips)}
+        held_out = np.arange(1400) // 20 % 3 == 1
         parts = {
             "all": whole,
-            "early": {key: frames[:1000] for key, frames in whole.items()},
-            "late": {key: frames[1050:] for key, frames in whole.items()},
+            "seen": {key: frames[~held_out] for key, frames in whole.items()},
+            "unseen": {key: frames[held_out] for key, frames in whole.items()},
             "tiny": {"u000": whole["u000"][:20]},
             "long": {f"{key}-{copy}": frames for key, frames in whole.items() for copy in range(4)},
         }

@@ -42,13 +42,13 @@ def read(scp):
     return [matrix for _, matrix in kaldiio.load_scp_sequential(str(scp))]
 
 
-def train(covariance, iterations, tolerance, scp, output):
+def train(covariance, iterations, tolerance, scp, output, seed=0):
     from sklearn.mixture import GaussianMixture
 
     warnings.simplefilter("ignore")
     size, added = {"full": (10, 1e-6), "diag": (16, 1e-3)}[covariance]
     options = {"max_iter": int(iterations), "tol": float(tolerance), "reg_covar": added}
-    mixture = GaussianMixture(size, covariance_type=covariance, random_state=0, **options)
+    mixture = GaussianMixture(size, covariance_type=covariance, random_state=int(seed), **options)
     Path(output).write_bytes(pickle.dumps(mixture.fit(np.concatenate(read(scp)))))
 
 
