@@ -37,7 +37,7 @@ class ChosenRows:
 
 
 def without_silence(rows: Rows, live: Array) -> Rows:
-    return rows if live.all() else ChosenRows(rows, np.flatnonzero(live))
+    return rows if live.all() else ChosenRows(rows, np.flatnonzero(live).astype(np.int32))
 
 
 def side_by_side(

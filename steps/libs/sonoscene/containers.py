@@ -11,6 +11,7 @@ from sonoscene.errors import require
 
 MAX_CHUNKS = 10_000
 MAX_METADATA_BYTES = 2**16
+MAX_TRAILER_BYTES = 2**26
 # A tool that writes to a pipe cannot go back to the header, so it puts about 2 or 4 GiB there.
 PLACEHOLDERS = (range(2**31 - 2**24 - 512, 2**31 + 1), range(2**32 - 2**12, 2**32))
 B_FORMAT_GUID = bytes.fromhex("2107d3118644c8c1ca000000")
@@ -80,13 +81,18 @@ def true_length(file: BinaryIO, start: int, declared: int, size: int, piped: boo
     present = size - start
     file.seek(min(start + declared, size))
     tail = file.read(16)
+    unknown = declared >= 2**62 or any(declared in sizes for sizes in PLACEHOLDERS)
     # After the samples come other chunks, a tag or padding. Anything else is more samples.
     tagged = re.match(rb"\0{0,7}(ID3|TAG|[A-Za-z_][\w ]{3})", tail) or len(tail) < 16
-    ends_there = declared <= present and (tagged or (declared and not piped and not any(tail)))
-    if ends_there:
+    padded = declared and not piped and not any(tail)
+    # A recorder that splits takes at 2 GiB gives a file a placeholder's size, and means it.
+    if (
+        0 <= present - declared <= MAX_TRAILER_BYTES
+        and (tagged or padded)
+        and not (piped and unknown)
+    ):
         return declared
-    # A recorder that splits takes at 2 GiB also leaves such sizes, but then they are exact.
-    if piped or declared >= 2**62 or any(declared in sizes for sizes in PLACEHOLDERS):
+    if piped or unknown:
         return present
     require(
         declared <= present,

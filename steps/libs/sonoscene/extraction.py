@@ -128,21 +128,20 @@ def with_tracks(data: DataDir, work: list[Batch], contents: list[Any]) -> DataDi
 def run_jobs(
     tasks: list[tuple[float, Batch, dict[Path, Feature]]], cmd: str, nj: int, folder: Path
 ) -> None:
+    types = list({feature: None for *_, lacking in tasks for feature in lacking.values()})
     plans: list[list[object]] = [[] for _ in range(min(nj, len(tasks)))]
     loads = [(0.0, number) for number in range(len(plans))]
     for cost, batch, lacking in sorted(tasks, key=lambda task: -task[0] * len(task[2])):
         load, number = loads[0]
         heapq.heapreplace(loads, (load + cost * len(lacking), number))
-        plans[number].append(
-            [batch, {str(ark): config.to_settings(f) for ark, f in lacking.items()}]
-        )
+        plans[number].append([batch, {str(ark): types.index(f) for ark, f in lacking.items()}])
     folder.mkdir(exist_ok=True)
     listed = []
     for number, plan in enumerate(plans, 1):
         path = folder / f"make_feats.{number}.json"
-        files.write_json(path, {"tasks": plan})
+        files.write_json(path, {"features": list(map(config.to_settings, types)), "tasks": plan})
         listed.append(jobs.python_job("steps/make_feats_job.py", [path], path.with_suffix(".log")))
-    names = sorted({config.type_name(f) for _, _, lacking in tasks for f in lacking.values()})
+    names = dict.fromkeys(map(config.type_name, types))
     log.info("making %s features in %d job(s)", ", ".join(names), len(plans))
     last = [list(lacking)[0] for _, _, lacking in tasks]
     jobs.run(listed, cmd, nj, "features", lambda: sum(map(Path.exists, last)) / len(last))
@@ -150,13 +149,10 @@ def run_jobs(
 
 def run_plan(path: Path) -> None:
     """The work of one job."""
-    known: dict[str, Feature] = {}  # a feature type designs its filters once
-    for fields, outputs in files.read_json(path)["tasks"]:
-        batch = Batch(*fields)
-        features = [
-            known.setdefault(str(settings), config.from_settings("features", settings, path))
-            for settings in outputs.values()
-        ]
+    plan = files.read_json(path)
+    types = [config.from_settings("features", settings, path) for settings in plan["features"]]
+    for fields, outputs in plan["tasks"]:
+        batch, features = Batch(*fields), [types[number] for number in outputs.values()]
         with naming(batch.where), ExitStack() as stack:
             source = stack.enter_context(audio.open_entry(batch.entry, batch.layout))
             writers = [stack.enter_context(feature_store.writing(Path(ark))) for ark in outputs]

@@ -144,10 +144,10 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def identity(path: Path) -> tuple[str, int, int, int]:
+def identity(path: Path) -> tuple[object, ...]:
     """What changes with a file's content, but not when a folder above it moves."""
     status = path.stat()
-    return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return path.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def identities(words: Iterable[object]) -> list[object]:

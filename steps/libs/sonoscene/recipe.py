@@ -4,8 +4,6 @@ Each stage first checks that the ones before it are current, so nothing stale is
 """
 
 import logging
-import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,55 +26,18 @@ from sonoscene import (
     training,
     validation,
 )
-from sonoscene.columns import parse_columns
 from sonoscene.datadir import NO_SCENE, DataDir
-from sonoscene.errors import InputError, naming, require
+from sonoscene.errors import InputError, require
 from sonoscene.features.base import Feature
 from sonoscene.models.base import Classifier
 from sonoscene.statistics import fit_temperature
+from sonoscene.systems import System, load_systems
 
 EVALUATION = "eval"  # a held-out set, which the final model decodes
 REPORTS = ("results.tsv", "RESULTS.md", "report.html", "SIMULATED.txt")
 SUBMISSIONS = ("submission.txt", "submission_simulated.txt")
 
 log = logging.getLogger(__name__)
-
-
-class Input(NamedTuple):
-    name: str
-    feature: Feature
-    columns: str | None
-
-
-class System(NamedTuple):
-    name: str
-    inputs: list[Input]
-    classifier_conf: Path
-    classifier: Classifier
-
-
-def load_system(name: str) -> System:
-    folder = config.CONF / "systems"
-    path = config.find_conf(name, folder)
-    known = " ".join(sorted(conf.stem for conf in folder.glob("*.conf")))
-    require(path.is_file(), f"there is no system {name!r}; choose from: {known}")
-    require(re.fullmatch(r"\w[\w.-]*", path.stem), f"{path}: use letters, digits and _ in its name")
-    options = config.read_conf(path)
-    require(set(options) == {"feats", "classifier"}, f"{path}: expected --feats and --classifier")
-
-    def find(conf: str) -> Path:
-        return path.absolute().parent / config.find_conf(conf)
-
-    inputs = []
-    for word in options["feats"].value.split():
-        conf, _, chosen = word.partition(":")
-        with naming(options["feats"].origin):
-            feature = config.load_feature(find(conf))
-            parse_columns(chosen or "0", feature.dim)
-        inputs.append(Input(find(conf).stem, feature, chosen or None))
-    require(inputs, f"{options['feats'].origin}: names no features")
-    conf_path = find(options["classifier"].value)
-    return System(path.stem, inputs, conf_path, config.load_classifier(conf_path))
 
 
 class Fit(NamedTuple):
@@ -91,6 +52,10 @@ class Fit(NamedTuple):
     @property
     def decode(self) -> Path:
         return self.directory / "decode"
+
+    @property
+    def workload(self) -> int:
+        return len(self.train.utterances) * self.system.dim
 
 
 @dataclass
@@ -123,15 +88,19 @@ class Recipe:
         validation.check_audio_once(list(sets.values()), data / "all" / ".checked")
         return sets
 
+    def launcher(self, method: Feature | Classifier) -> str:
+        return self.gpu_cmd if method.neural else self.cmd
+
     def make_feats(self, compute: bool = True) -> dict[str, dict[str, DataDir]]:
         """Compute each feature type once, then give each system its columns of each set."""
         made: dict[str, dict[str, DataDir]] = {system.name: {} for system in self.systems}
         features = {name: f for system in self.systems for name, f, _ in system.inputs}
         for set_name, data in self.sets.items():
             paths = {name: self.work / "data" / f"{set_name}_{name}" for name in features}
-            for neural in sorted({feature.neural for feature in features.values()}):
-                outputs = {paths[name]: f for name, f in features.items() if f.neural == neural}
-                cmd = self.gpu_cmd if neural else self.cmd
+            for cmd in sorted(set(map(self.launcher, features.values()))):
+                outputs = {
+                    paths[name]: f for name, f in features.items() if self.launcher(f) == cmd
+                }
                 extraction.make_feats(data, outputs, cmd if compute else None, self.nj)
             stored = {name: DataDir.read(path) for name, path in paths.items()}
             for system in self.systems:
@@ -194,12 +163,11 @@ class Recipe:
         for name in {fit.system.name for fit, _, _ in listed}:
             files.discard(self.work / "exp" / name, SUBMISSIONS)
         queues: dict[str, list[jobs.Job]] = {}
-        for fit, step, arguments in sorted(listed, key=lambda job: -workload(job[0])):
+        for fit, step, arguments in sorted(listed, key=lambda job: -job[0].workload):
             with files.claim(fit.directory, training.NAMES):
                 job_log = fit.directory / "log" / f"{step}.log"
             job = jobs.python_job(f"steps/{step}.py", ["--nj=1", *arguments], job_log)
-            cmd = self.gpu_cmd if fit.system.classifier.neural else self.cmd
-            queues.setdefault(cmd, []).append(job)
+            queues.setdefault(self.launcher(fit.system.classifier), []).append(job)
         for cmd, queue in queues.items():
             jobs.run(queue, cmd, self.nj, label)
 
@@ -251,19 +219,3 @@ class Recipe:
         with files.claim(final, training.NAMES):
             description = model.describe(final) | {"temperature": temperature}
             files.write_json(final / model.DESCRIPTION, description)
-
-
-def load_systems(text: str) -> list[System]:
-    with naming("--systems", ValueError):
-        names = dict.fromkeys(shlex.split(text))
-    systems = [load_system(name) for name in names]
-    require(systems, "--systems names no system")
-    require(len({s.name for s in systems}) == len(systems), "two systems' files have one name")
-    named = {(name, feature) for system in systems for name, feature, _ in system.inputs}
-    require(len(dict(named)) == len(named), "two different feature conf files have one name")
-    return systems
-
-
-def workload(fit: Fit) -> float:
-    width = sum(len(parse_columns(c, f.dim)) if c else f.dim for _, f, c in fit.system.inputs)
-    return len(fit.train.utterances) * width
