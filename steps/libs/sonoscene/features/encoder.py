@@ -117,7 +117,7 @@ def whisper_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[A
                 window, sampling_rate=extractor.sampling_rate, padding=False, return_tensors="pt"
             )
         steps = gelu(model.conv2(gelu(model.conv1(mel.input_features.to(model.device))))).mT
-        yield through(model.layers, steps + positions[: steps.shape[1]])
+        yield through(model.layers, steps + positions[: steps.shape[1]], attention_mask=None)
 
 
 def ast_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[Any]]:
@@ -138,10 +138,10 @@ def ast_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[Any]]
         yield through(layers, torch.cat([tokens[:, :2], patches], dim=1))
 
 
-def through(layers: Any, first: Any) -> list[Any]:
+def through(layers: Any, first: Any, **options: None) -> list[Any]:
     states = [first]
     for layer in layers:
-        output = layer(states[-1], None)
+        output = layer(states[-1], **options)
         states.append(output[0] if isinstance(output, tuple) else output)
     return states
 
