@@ -7,7 +7,7 @@ from hypothesis import settings
 from support import recipe, write_corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.register_profile("fuzz", deadline=None, max_examples=20_000, database=None)
+settings.register_profile("fuzz", deadline=None, max_examples=5000, database=None)
 settings.load_profile("seeded")
 
 

@@ -207,7 +207,7 @@ def test_users_text_stays_text_and_silence_is_no_scene(tmp_path):
         work,
         cwd=tmp_path,
     )
-    assert accuracies(work)["mfcc_gmm"] == 9 / 10 and not list(tmp_path.rglob("sprung"))
+    assert accuracies(work)["best"] == 9 / 10 and not list(tmp_path.rglob("sprung"))
     for text in texts(work):
         assert (
             "<img src=x" not in text
@@ -216,7 +216,7 @@ def test_users_text_stays_text_and_silence_is_no_scene(tmp_path):
         )
     run(
         "steps/survey.py",
-        work / "exp/mfcc_gmm/final",
+        work / "exp/best/final",
         tmp_path / "my corpus" / names["hiss"],
         tmp_path / "out",
     )
