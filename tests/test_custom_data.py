@@ -55,7 +55,7 @@ def test_a_table_as_people_save_it_gives_the_same_lists(corpus, tmp_path, form):
         ("location", "location id", "bad.csv:1: rename 'location id' to location"),
         ("hum-2.wav", "hum-9.wav", "hum-9.wav: no such file"),
         ("hum-2.wav", "hum-1.wav", "bad.csv:3: hum/hum-1.wav is also at"),
-        (",hum,hum2", ",,hum2", "bad.csv:3: the scene is empty"),
+        (",hum,hum2", ",,hum2", "bad.csv:3: the scene cell is empty"),
         ("hum2,2", "hum2,two", "bad.csv:3: the fold 'two' is no whole number"),
         ("hum2,2", "Hum1,2", "bad.csv:3: location hum1 is in two folds"),
         ("hum2,2", "hum2,2,3", "bad.csv:3: has more cells"),

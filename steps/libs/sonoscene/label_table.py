@@ -91,7 +91,7 @@ def read_labels(path: Path) -> list[Recording]:
     ]
     for where, row in rows.items():
         for name in filled:
-            require(row[name], f"{where}: the {name} is empty")
+            require(row[name], f"{where}: the {name} cell is empty")
     for name in {"scene", "location"} & set(filled):
         usual = usual_spellings(" ".join(row[name].split()) for row in rows.values())
         for label in (label for label in usual if label != usual[label]):
