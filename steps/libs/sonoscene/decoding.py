@@ -36,11 +36,6 @@ def fingerprint(model_directory: Path, data: DataDir, directory: Path) -> str:
     )
 
 
-def is_current(directory: Path, wanted: str) -> bool:
-    whole = all((directory / name).is_file() for name in NAMES)
-    return whole and files.read_json(directory / "decode.json").get("fingerprint") == wanted
-
-
 def decode(trained: model.Model, data: DataDir, directory: Path, workers: int) -> None:
     features = StoredFeatures(data)
     mismatch = f"{data.path}: the features do not match the model {trained.directory}"

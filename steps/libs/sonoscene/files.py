@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -142,6 +142,12 @@ def remove_partials(directory: Path) -> None:
 def digest(*parts: object) -> str:
     """A name for everything that an output depends on."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def is_current(directory: Path, names: Sequence[str], fingerprint: str) -> bool:
+    """Whether all of an output's files are there, and the last, a JSON record, has this digest."""
+    whole = all((directory / name).is_file() for name in names)
+    return whole and read_json(directory / names[-1]).get("fingerprint") == fingerprint
 
 
 def identity(path: Path) -> tuple[object, ...]:

@@ -31,13 +31,18 @@ class Prediction(NamedTuple):
     probabilities: dict[str, float]  # of every scene; empty for silence
 
 
+def write_weights(path: Path, weights: Weights) -> str:
+    """Write a safetensors file, and return its SHA-256."""
+    content = safetensors.numpy.save({name: np.array(w, order="C") for name, w in weights.items()})
+    with files.replacing(path) as file:
+        file.write(content)
+    return hashlib.sha256(content).hexdigest()
+
+
 def save(directory: Path, description: dict[str, Any], weights: Weights) -> None:
     """Write into a claimed directory. The description comes last, and vouches for the weights."""
-    content = safetensors.numpy.save({name: np.array(w, order="C") for name, w in weights.items()})
     (directory / DESCRIPTION).unlink(missing_ok=True)
-    with files.replacing(directory / WEIGHTS) as file:
-        file.write(content)
-    checksum = hashlib.sha256(content).hexdigest()
+    checksum = write_weights(directory / WEIGHTS, weights)
     files.write_json(directory / DESCRIPTION, {"format": FORMAT, **description, "sha256": checksum})
 
 

@@ -135,8 +135,10 @@ class Recipe:
         return [
             fit
             for fit in self.fits
-            if not training.is_current(
-                fit.directory, training.fingerprint(fit.system.classifier, fit.train, self.seed)
+            if not files.is_current(
+                fit.directory,
+                training.NAMES,
+                training.fingerprint(fit.system.classifier, fit.train, self.seed),
             )
         ]
 
@@ -150,8 +152,10 @@ class Recipe:
             (fit, fit.test)
             for fit in self.fits
             if fit.test
-            and not decoding.is_current(
-                fit.decode, decoding.fingerprint(fit.directory, fit.test, fit.decode)
+            and not files.is_current(
+                fit.decode,
+                decoding.NAMES,
+                decoding.fingerprint(fit.directory, fit.test, fit.decode),
             )
         ]
 

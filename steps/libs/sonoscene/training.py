@@ -14,7 +14,7 @@ from sonoscene.feature_store import StoredFeatures
 from sonoscene.models.base import Classifier, Run, Weights
 
 PIECE_FRAMES = 30_000
-NAMES = (model.DESCRIPTION, model.WEIGHTS)
+NAMES = (model.WEIGHTS, model.DESCRIPTION)
 
 log = logging.getLogger(__name__)
 
@@ -61,11 +61,6 @@ def fingerprint(classifier: Classifier, data: DataDir, seed: int) -> str:
     )
 
 
-def is_current(directory: Path, wanted: str) -> bool:
-    whole = all((directory / name).is_file() for name in NAMES)
-    return whole and files.read_json(directory / model.DESCRIPTION).get("fingerprint") == wanted
-
-
 def train(
     classifier: Classifier, data: DataDir, directory: Path, seed: int, device: str, workers: int
 ) -> None:
@@ -75,13 +70,10 @@ def train(
     checkpoint = directory / f"checkpoint.{wanted}.safetensors"
 
     def save_checkpoint(state: Weights) -> None:
-        with files.replacing(checkpoint) as file:
-            file.write(
-                safetensors.numpy.save({k: np.array(v, order="C") for k, v in state.items()})
-            )
+        model.write_weights(checkpoint, state)
 
     with files.claim(directory, NAMES):
-        if is_current(directory, wanted):
+        if files.is_current(directory, NAMES, wanted):
             log.info("%s is up to date", directory)
             return
         examples = StoredExamples(features)
