@@ -11,7 +11,7 @@ if [ -n "${SONOSCENE_PYTHON:-}" ]; then
     return 1
   fi
 else
-  python3 "$SONOSCENE_ROOT/utils/setup_venv.py" "$SONOSCENE_ROOT/requirements.txt" || return 1
+  python3 "$SONOSCENE_ROOT/utils/setup_venv.py" || return 1
   sonoscene_python=$SONOSCENE_ROOT/.venv/bin/python3
 fi
 

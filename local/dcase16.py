@@ -1,16 +1,22 @@
 #!/usr/bin/env python3
-"""TUT Acoustic Scenes 2016 (DCASE 2016 task 1): download it, simulate one like it, or list it."""
+"""TUT Acoustic Scenes 2016 (DCASE 2016 task 1): download, simulate or list it, or submit to it."""
 
 import argparse
+import logging
 import re
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import simulate
 import zenodo
-from sonoscene import cli, corpus, files
-from sonoscene.datadir import DataDir
+from sonoscene import cli, corpus
+from sonoscene.cli.steps import recipe_of
+from sonoscene.data.datadir import DataDir
 from sonoscene.errors import InputError, require
+from sonoscene.ownership import claim
+from sonoscene.text import natural_order, read_text
+from sonoscene.writing import write_text
 
 DEVELOPMENT, EVALUATION = (
     "TUT-acoustic-scenes-2016-development",
@@ -43,7 +49,14 @@ PUBLISHED = {
 PUBLISHED_ON_EVALUATION = {"baseline_gmm": {"accuracy": 77.2}}
 SOURCE = "Published figures are from Moritz and others, 2016, and from the challenge's baseline."
 
-Listing = dict[str, tuple[str | None, str]]  # clip -> its scene, and the line that lists it
+
+class Line(NamedTuple):
+    where: str
+    scene: str | None = None
+    original: str | None = None  # the file that the clip was cut from, in the evaluation lists
+
+
+Listing = dict[str, Line]  # by clip
 
 
 def download(args: argparse.Namespace) -> None:
@@ -87,11 +100,16 @@ def make_demo(args: argparse.Namespace) -> None:
 
 def read_list(path: Path) -> Listing:
     listing: Listing = {}
-    for number, line in enumerate(files.read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         if fields := line.split():
             require(fields[0] not in listing, f"{path}:{number}: {fields[0]} is listed twice")
-            listing[fields[0]] = (fields[1] if fields[1:] else None, f"{path}:{number}")
+            listing[fields[0]] = Line(f"{path}:{number}", *fields[1:3])
     return listing
+
+
+def recording_of(clip: str) -> str:
+    """audio/a001_30_60.wav was cut from the recording a001."""
+    return re.sub(r"_\d+_\d+$", "", Path(clip).stem)
 
 
 def find_set(root: Path, name: str, mark: str) -> Path:
@@ -109,65 +127,92 @@ def development_recordings(folder: Path) -> list[corpus.Recording]:
         tested, trained = (
             read_list(setup / f"fold{fold}_{part}.txt") for part in ("test", "train")
         )
-        for clip, (_, where) in (tested | trained).items():
+        for clip, (where, *_) in (tested | trained).items():
             require(clip in labels, f"{where}: {clip} is not in {folder / 'meta.txt'}")
-        for clip, (_, where) in tested.items():
+        for clip, (where, *_) in tested.items():
             require(folds.setdefault(clip, fold) == fold, f"{where}: {clip} is tested in two folds")
             require(clip not in trained, f"{where}: fold {fold} both trains on {clip} and tests it")
     recordings = []
-    for clip, (scene, where) in labels.items():
+    for clip, (where, scene, original) in labels.items():
         require(scene, f"{where}: {clip} has no scene")
         require(clip in folds, f"{where}: no fold tests {clip}")
-        location = re.sub(r"_\d+_\d+$", "", Path(clip).stem)
+        location = recording_of(original or clip)
         recordings.append(corpus.Recording(folder / clip, scene, location, folds[clip], where))
     return recordings
 
 
 def evaluation_recordings(folder: Path) -> list[corpus.Recording]:
-    clips = read_list(folder / "evaluation_setup/test.txt")
-    places = [folder / "evaluation_setup/evaluate.txt", folder / "meta.txt"]
-    listings = (read_list(path) for path in places if path.exists())
-    labels = next((own for own in listings if any(scene for scene, _ in own.values())), {})
-    for clip, (_, where) in clips.items() if labels else ():
-        require(labels.get(clip, [None])[0], f"{where}: {clip} has no scene, though others do")
-    return [
-        corpus.Recording(
-            folder / clip, labels[clip][0] if labels else None, Path(clip).stem, None, where
-        )
-        for clip, (_, where) in clips.items()
-    ]
+    """A clip's location is its original recording where a list names that, or else its own."""
+    names = ("evaluation_setup/evaluate.txt", "meta.txt", "evaluation_setup/test.txt")
+    listings = [read_list(folder / name) for name in names if (folder / name).exists()]
+    recordings = []
+    for clip, (where, *_) in listings[-1].items():
+        lines = [listing[clip] for listing in listings if clip in listing]
+        scene = next((line.scene for line in lines if line.scene), None)
+        original = next((line.original for line in lines if line.original), None)
+        location = recording_of(original) if original else Path(clip).stem
+        recordings.append(corpus.Recording(folder / clip, scene, location, None, where))
+    for one in recordings if any(one.scene for one in recordings) else ():
+        require(one.scene, f"{one.where}: {one.path.name} has no scene, though others do")
+    return recordings
 
 
-def listed(folder: Path, recordings: list[corpus.Recording], **about: object) -> DataDir:
-    about |= {"source": str(folder.absolute())}
-    return corpus.build(recordings, corpus.read_headers(recordings, None), 0, about)
+def listed(
+    args: argparse.Namespace, folder: Path, recordings: list[corpus.Recording], **about: object
+) -> DataDir:
+    headers = corpus.read_headers(recordings, None, args.channels)
+    return corpus.build(recordings, headers, 0, about | {"source": str(folder.absolute())})
 
 
 def prepare(args: argparse.Namespace) -> None:
-    folder, with_evaluation = (
-        find_set(args.corpus, DEVELOPMENT, "fold1_test.txt"),
-        args.eval == "true",
-    )
+    folder = find_set(args.corpus, DEVELOPMENT, "fold1_test.txt")
+    recordings = development_recordings(folder)
     data = listed(
+        args,
         folder,
-        development_recordings(folder),
+        recordings,
         name="DCASE 2016 task 1",
-        evaluation=with_evaluation,
+        evaluation=args.eval == "true",
         notes=["The folds are the corpus's own. The clips of one recording are one location."],
     )
     corpus.add_published(data, PUBLISHED, SOURCE, CLIPS)
-    if with_evaluation:
+    if args.eval == "true":
+        trained_on = {one.location for one in recordings}
         folder = find_set(args.corpus, EVALUATION, "test.txt")
-        held_out = listed(folder, evaluation_recordings(folder), locations_unknown=True)
+        recordings = evaluation_recordings(folder)
+        for one in recordings:
+            leak = f"{one.where}: is cut from {one.location}, which the development set has too"
+            require(one.location not in trained_on, leak)
+        unknown = any(one.location == one.path.stem for one in recordings)
+        held_out = listed(args, folder, recordings, locations_unknown=unknown)
         corpus.add_published(held_out, PUBLISHED_ON_EVALUATION, SOURCE, EVALUATION_CLIPS)
         corpus.write(held_out, args.data / "eval")
     corpus.write(data, args.data / "all")
 
 
+def submit(args: argparse.Namespace) -> None:
+    """Write the challenge's format, if there is an evaluation set: a clip, a tab, and its scene."""
+    recipe = recipe_of(args)
+    if "eval" not in recipe.sets:
+        return
+    recipe.require_finished()
+    simulated = any(data.corpus.get("simulated") for data in recipe.sets.values())
+    name = "submission_simulated.txt" if simulated else "submission.txt"
+    entries = recipe.sets["eval"]["wav.scp"]
+    for system in recipe.systems:
+        predictions = recipe.decoded(system, held_out=True).predictions
+        clips = {Path(*Path(entries[key]).parts[-2:]): scene for key, scene in predictions.items()}
+        lines = (f"{clip}\t{clips[clip]}\n" for clip in sorted(clips, key=natural_order))
+        with claim(recipe.exp / system.name, [name]):
+            write_text(recipe.exp / system.name / name, "".join(lines))
+        logging.getLogger(__name__).info("wrote %s", recipe.exp / system.name / name)
+
+
 def main() -> None:
     parser = cli.Parser(__doc__)
-    commands = {"download": download, "simulate": make_demo, "prepare": prepare}
-    getting, simulating, preparing = (parser.add_command(*command) for command in commands.items())
+    getting = parser.add_command("download", download)
+    simulating = parser.add_command("simulate", make_demo)
+    preparing = parser.add_command("prepare", prepare, "channels")
     for command in (getting, simulating, preparing):
         command.add_argument(
             "--eval",
@@ -179,6 +224,8 @@ def main() -> None:
     zenodo.add_options(getting)
     simulate.add_options(simulating, locations=4, seconds=10)
     preparing.add_paths("corpus", "data")
+    submitting = parser.add_command("submit", submit, "systems", "seed", "nj", "cmd", "gpu-cmd")
+    submitting.add_paths("work_dir")
     args = parser.parse_args()
     args.action(args)
 

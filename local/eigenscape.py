@@ -73,9 +73,8 @@ def prepare(args: argparse.Namespace) -> None:
         "also_without": "Beach",
         "notes": ["Each recording is one location."],
     }
-    data = corpus.build(
-        recordings, corpus.read_headers(recordings, "ambix"), SEGMENT_SECONDS, about
-    )
+    headers = corpus.read_headers(recordings, "ambix", args.channels)
+    data = corpus.build(recordings, headers, SEGMENT_SECONDS, about)
     corpus.add_published(data, PUBLISHED, DIFFERENCES, SEGMENTS)
     corpus.write(corpus.with_folds(data, FOLDS, args.seed), args.data)
 
@@ -92,7 +91,7 @@ def main() -> None:
     )
     zenodo.add_options(getting)
     simulate.add_options(parser.add_command("simulate", make_demo), locations=8, seconds=30)
-    parser.add_command("prepare", prepare, "seed").add_paths("corpus", "data")
+    parser.add_command("prepare", prepare, "seed", "channels").add_paths("corpus", "data")
     args = parser.parse_args()
     args.action(args)
 

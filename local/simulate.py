@@ -14,12 +14,15 @@ import numpy as np
 import scipy.fft
 import soundfile
 
-from sonoscene import cli, files
+from sonoscene import cli
 from sonoscene.arrays import Array
 from sonoscene.corpus import SIMULATED, SIMULATED_NOTE
-from sonoscene.download import require_space
-from sonoscene.errors import naming, require
+from sonoscene.corpus.download import require_space
+from sonoscene.errors import error_context, require
+from sonoscene.ownership import claim
 from sonoscene.progress import in_threads
+from sonoscene.text import read_json
+from sonoscene.writing import atomic_write, write_json, write_text
 
 SOURCES = 3
 BLOCK_SECONDS = 10
@@ -126,7 +129,7 @@ def write_corpus(
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         kind = Path(name).suffix[1:]
         with (
-            files.replacing(root / name) as file,
+            atomic_write(root / name) as file,
             soundfile.SoundFile(
                 file.fileno(), "w", rate, channels, "PCM_24", format=kind, closefd=False
             ) as sound,
@@ -134,20 +137,20 @@ def write_corpus(
             for block in blocks(clips[name], rate, channels):
                 sound.write(block)
 
-    with files.claim(root, {Path(name).parts[0] for name in [*clips, *lists]}):
-        earlier = files.read_json(record) if record.exists() else {}
+    with claim(root, {Path(name).parts[0] for name in [*clips, *lists]}):
+        earlier = read_json(record) if record.exists() else {}
         present = [name for name in clips if (root / name).exists()]
         require(set(present) <= set(earlier), f"{root}: holds audio that was not simulated")
-        files.write_text(root / SIMULATED, f"{SIMULATED_NOTE}\n")
+        write_text(root / SIMULATED, f"{SIMULATED_NOTE}\n")
         for name, clip in earlier.items():
             if list(clips.get(name, ())) != clip:
                 (root / name).unlink(missing_ok=True)
-        files.write_json(record, clips)
+        write_json(record, clips)
         missing = [name for name in clips if not (root / name).exists()]
         require_space([(root, sum(clips[name].seconds for name in missing) * rate * channels * 3)])
         log.info("simulating %d of %d files in %s", len(missing), len(clips), root)
-        with naming(root, soundfile.SoundFileError):
+        with error_context(root, soundfile.SoundFileError):
             in_threads(write, missing, nj, "simulating")
         for name, text in lists.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            files.write_text(root / name, text)
+            write_text(root / name, text)

@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from sonoscene import download, files
+from sonoscene.corpus import download
+from sonoscene.text import read_text
 
 SITE = "https://zenodo.org"
 
@@ -17,7 +18,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def fetch(args: argparse.Namespace, wanted: Callable[[str, str], bool], expansion: float) -> None:
     """Download and unpack the files for which `wanted(record, name)` holds."""
-    lines = files.read_text(Path(__file__).with_name("downloads.tsv")).splitlines()
+    lines = read_text(Path(__file__).with_name("downloads.tsv")).splitlines()
     site = (args.mirror or SITE).rstrip("/")
     zips = [
         download.Zip(f"{site}/records/{record}/files/{name}", int(size), md5)

@@ -8,34 +8,30 @@ import json
 import logging
 from pathlib import Path
 
-from sonoscene import InputError, audio, cli, load_model
+from sonoscene import cli, load_model
+from sonoscene.cli.running import complain
+from sonoscene.text import printable
 
 
 def main() -> int:
-    parser = cli.Parser(__doc__, "layout", "device")
+    parser = cli.Parser(__doc__, "layout", "channels", "device")
     parser.add_argument("--json", action="store_true", help="print a JSON array, with all scenes")
     parser.add_paths("model")
     parser.add_argument("audio", type=Path, nargs="+", metavar="AUDIO")
     args = parser.parse_args()
     model = load_model(args.model, args.device)
-    model.check_hears_audio()
     for caveat in model.caveats:
         logging.getLogger(__name__).info("%s", caveat)
     results, status = [], 0
-    for given in args.audio:
-        # A folder without audio is passed on, to be named as a fault.
-        for path in (given.is_dir() and audio.find_audio(given)) or [given]:
-            try:
-                prediction = model.classify_file(path, args.layout)
-            except InputError as error:
-                cli.complain(error)
-                status = 1
-                continue
-            if args.json:
-                results.append({"file": str(path), **prediction._asdict()})
-            else:
-                fields = path, prediction.scene, f"{prediction.probability:.3f}"
-                print(*map(cli.printable, fields), sep="\t", flush=True)
+    for result in model.classify_files(args.audio, args.layout, args.channels):
+        if result.error:
+            complain(result.error)
+            status = 1
+        elif args.json:
+            results.append({k: value for k, value in result._asdict().items() if k != "error"})
+        else:
+            fields = result.file, result.scene, f"{result.probability:.3f}"
+            print(*map(printable, fields), sep="\t", flush=True)
     if args.json:
         print(json.dumps(results, indent=2))
     return status

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Classify the features in DATA, and write OUT/utt2pred and OUT/scores.{ark,scp}."""
 
-from sonoscene import cli, decoding, load_model
-from sonoscene.datadir import DataDir
+from sonoscene import cli, load_model
+from sonoscene.data.datadir import DataDir
+from sonoscene.pipeline import decoding
 
 
 def main() -> None:

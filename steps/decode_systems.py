@@ -2,11 +2,11 @@
 """Decode each fold with its model, and calibrate the final models on those scores."""
 
 from sonoscene import cli
-from sonoscene.recipe import Recipe
+from sonoscene.cli.steps import parse_recipe
 
 
 def main() -> None:
-    Recipe.from_command_line(__doc__).decode()
+    parse_recipe(__doc__).decode()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Run one job of make_feats.py, from the PLAN that it wrote beside the job's log."""
 
-from sonoscene import cli, extraction
+from sonoscene import cli
+from sonoscene.pipeline import extraction
 
 
 def main() -> None:

@@ -2,11 +2,11 @@
 """Compute each feature type that the systems use, once, and select their columns."""
 
 from sonoscene import cli
-from sonoscene.recipe import Recipe
+from sonoscene.cli.steps import parse_recipe
 
 
 def main() -> None:
-    Recipe.from_command_line(__doc__).make_feats()
+    parse_recipe(__doc__).make_feats()
 
 
 if __name__ == "__main__":

@@ -1,77 +1,71 @@
 #!/usr/bin/env python3
-"""Follow scenes and sound levels along a recording, or a folder of consecutive recordings.
+"""Follow scenes and sound levels along a recording, or a folder of one recorder's files.
 
-Writes timeline.csv, scenes.csv, labels.txt (for Audacity) and survey.html in OUT.
+Writes timeline.csv, scenes.csv, problems.csv, labels.txt (for Audacity) and survey.html in OUT.
+A file that cannot be surveyed becomes a gap, and the exit status is then 1.
 """
 
 import argparse
 import logging
-from datetime import datetime, time
 
-from sonoscene import cli, files, load_model
-from sonoscene.reports import survey_page
-from sonoscene.survey import outputs
-from sonoscene.survey.stretches import arrange
+from sonoscene import cli, load_model, survey_audio
+from sonoscene.audio.stamps import parse_zone
+from sonoscene.cli.options import option_type
+from sonoscene.cli.running import complain
+from sonoscene.survey.clock import parse_start_time
+from sonoscene.survey.options import LIMITS, SurveyOptions
 
-NAMES = ("timeline.csv", "scenes.csv", "labels.txt", "survey.html")
+DOUBTS_SHOWN = 20
 
-
-def clock_time(text: str) -> datetime:
-    try:
-        if ":" in text[1:3]:
-            return datetime.combine(
-                outputs.UNDATED, time.fromisoformat("0" * (text[1] == ":") + text)
-            )
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError("expected '2026-05-31 08:30:00', or '08:30'") from None
+log = logging.getLogger(__name__)
 
 
 def parse_args() -> argparse.Namespace:
-    parser = cli.Parser(__doc__, "layout", "device")
+    parser = cli.Parser(__doc__, "layout", "channels", "device")
+    numbers = {name: cli.number(float, *limits) for name, limits in LIMITS.items()}
     option = parser.add_argument
-    option("--window-seconds", type=cli.number(float, 0.5, 3600), help="default: as in training")
-    option("--full-scale-db", type=cli.number(float, 0, 250), help="dB SPL of a full-scale sine")
-    option("--start-time", type=clock_time, help="default: the recorder's time stamp")
+    option("--window-seconds", type=numbers["window_seconds"], help="default: as in training")
+    option("--full-scale-db", type=numbers["full_scale_db"], help="dB SPL of a full-scale sine")
+    option("--start-time", type=option_type(parse_start_time), help="default: the time stamp")
+    option(
+        "--time-zone",
+        type=option_type(parse_zone),
+        metavar="ZONE",
+        help="such as Europe/Berlin or UTC-3: of the times shown, and of stamps that name none",
+    )
     option(
         "--smooth-windows",
         type=int,
         choices=range(1, 100, 2),
-        default=3,
+        default=SurveyOptions.smooth_windows,
         metavar="N",
-        help="the odd number of windows that scenes are smoothed over (default: 3)",
+        help="the odd number of windows that scenes are smoothed over (default: %(default)s)",
     )
     option(
         "--min-probability",
-        type=cli.number(float, 0, 1),
-        default=0.6,
-        help="below this a scene is uncertain (default: 0.6)",
+        type=numbers["min_probability"],
+        default=SurveyOptions.min_probability,
+        help="below this a scene is uncertain (default: %(default)s)",
     )
     parser.add_paths("model", "audio", "out")
     return parser.parse_args()
 
 
-def main() -> None:
-    args = parse_args()
-    model = load_model(args.model, args.device)
-    stretches, stamp = arrange(args.audio, args.layout)
-    for stretch in stretches:
-        model.check_suits(stretch)
-    seconds = args.window_seconds or min(max(model.segment_seconds, 1), 60)
-    with files.claim(args.out, NAMES):
-        measured = outputs.measure(
-            model, stretches, seconds, args.smooth_windows, args.min_probability
-        )
-        folder = args.audio if args.audio.is_dir() else args.audio.parent
-        survey = outputs.Survey(*measured, folder, args.start_time or stamp, args.full_scale_db)
-        name, model_name = cli.printable(args.audio.resolve().name), cli.printable(args.model)
-        page = survey_page.render(survey, name, model_name, model.scenes, model.caveats)
-        tables = outputs.timeline_csv, outputs.scenes_csv, outputs.audacity_labels
-        files.write_together(
-            args.out, dict(zip(NAMES, [*(table(survey) for table in tables), page]))
-        )
-    for line in (*model.caveats, f"wrote {', '.join(NAMES)} in {args.out}"):
-        logging.getLogger(__name__).info("%s", line)
+def main() -> int:
+    options = vars(parse_args())
+    model = load_model(options.pop("model"), options.pop("device"))
+    problems = survey_audio(model, **options).problems
+    doubts = [problem for problem in problems if not problem.failed]
+    for file, problem, _ in doubts[:DOUBTS_SHOWN]:
+        log.warning("%s: %s", file, problem)
+    if doubts[DOUBTS_SHOWN:]:
+        log.warning("problems.csv lists %d more", len(doubts) - DOUBTS_SHOWN)
+    failures = [problem for problem in problems if problem.failed]
+    for file, problem, _ in failures:
+        complain(f"{file}: {problem}")
+    for line in (*model.caveats, f"wrote survey.html and its tables in {options['out']}"):
+        log.info("%s", line)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Train a Gaussian mixture for each scene on the features in DATA."""
 
-from sonoscene import cli, training
+from sonoscene import cli
+from sonoscene.cli.steps import train_step
 
 
 def main() -> None:
-    training.main("gmm", "gmm_full", __doc__)
+    train_step(__doc__, "gmm", "gmm_full")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Train a time-delay neural network on the features in DATA."""
 
-from sonoscene import cli, training
+from sonoscene import cli
+from sonoscene.cli.steps import train_step
 
 
 def main() -> None:
-    training.main("tdnn", "tdnn", __doc__)
+    train_step(__doc__, "tdnn", "tdnn")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ set -euo pipefail
 
 help_message="Usage: $0 [--full] [-- PYTEST_ARGUMENTS]
 
-Sets up .venv, then runs ruff, mypy, shellcheck and the tests.
+Sets up .venv, then runs ruff, mypy, import-linter, shellcheck and the tests.
 
   --full   also check against Kaldi, Slurm, Chromium, a downloaded encoder, an installed wheel and
            other versions of the dependencies. This installs them: see docs/testing.md"
@@ -12,13 +12,14 @@ full=false
 cd "$(dirname "$0")/.."
 # shellcheck source=utils/parse_options.sh
 . utils/parse_options.sh
-[ -n "${SONOSCENE_PYTHON:-}" ] || python3 utils/setup_venv.py tests/requirements.txt
+[ -n "${SONOSCENE_PYTHON:-}" ] || python3 utils/setup_venv.py test
 # shellcheck source=path.sh
 . ./path.sh
 
 ruff check steps utils local tests
 ruff format --check steps utils local tests
 mypy steps/libs/sonoscene steps/*.py utils/*.py local/*.py
+lint-imports --no-cache
 shellcheck -x .ci/run path.sh egs/*/run.sh egs/*/cmd.sh utils/*.sh tests/*.sh tests/bench/*.sh
 
 if $full; then

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import kaldiio
 import numpy as np
+import pytest
 import soundfile
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -18,6 +20,15 @@ ENVIRONMENT = os.environ | {
     "PYTHONPATH": str(ROOT / "steps/libs"),
     "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
 }
+# As a user's shell is, without anything that path.sh sets.
+OUTSIDE = {k: v for k, v in os.environ.items() if not re.match("PYTHONPATH|SONOSCENE_[PR]", k)}
+FIRST_RELEASE = "bc5271e"
+# Takes Kaldi's arguments and, as Kaldi's launchers do, hands them to a new shell without quoting.
+STAND_IN_LAUNCHER = """#!/usr/bin/env bash
+while [[ $1 == --* ]]; do shift 2; done
+last=${1#*:} log=$2 && shift 2
+for job in $(seq "$last"); do env -i bash -c "${*//JOB/$job} > ${log//JOB/$job} 2>&1"; done
+"""
 KALDI_BIN = Path(os.environ.get("KALDI_BIN", ROOT / ".tools/kaldi/bin"))
 SCENES = {"hum": 200, "hiss": 5000, "whistle": 1500}
 
@@ -66,6 +77,26 @@ def copy_checkout(destination):
     shutil.copytree(ROOT / "egs", destination / "egs", symlinks=True, ignore=ignored)
     shutil.copy(ROOT / "path.sh", destination)
     return destination
+
+
+def old_release(destination):
+    """A checkout of the first release, from this one's history."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"the history does not reach the commit {FIRST_RELEASE}")
+    destination.mkdir()
+    subprocess.run(["tar", "-x", "-C", destination], input=archive.stdout, check=True)
+    return destination
+
+
+def examples(page, language):
+    """The code blocks of a page of the docs."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"```(?:{language})\n(.*?)```", text, re.DOTALL)
+
+
+def tone(seconds, amplitude, hz=1000):
+    return amplitude * np.sin(2 * np.pi * hz * np.arange(round(seconds * 48_000)) / 48_000)[:, None]
 
 
 def noise(seconds, rate=48_000, channels=1, seed=0):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from recorders import chunk, with_chunks
 from sonoscene import extract_features
 from support import direction_gains, make_feats, noise, refused, run, write_audio, write_lists
 
@@ -16,17 +17,6 @@ FORMATS = [
     ("CAF", "FLOAT"),
 ]
 SOUND = noise(3.1, channels=2)
-
-
-def with_chunks(path, before=b"", after=b""):
-    content = path.read_bytes()
-    body = content[8:].replace(b"data", before + b"data", 1) + after
-    path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
-    return path
-
-
-def chunk(name, content):
-    return name + struct.pack("<I", len(content)) + content + b"\0" * (len(content) % 2)
 
 
 def with_data_size(path, size):

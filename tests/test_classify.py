@@ -124,9 +124,11 @@ def test_a_damaged_model_is_refused(trained, tmp_path, change, cause):
 @pytest.mark.parametrize(
     "model", sorted((ROOT / "tests/stored").glob("*/model.json")), ids=lambda path: path.parent.name
 )
-def test_models_of_earlier_releases_give_the_same_answers(model):
+def test_models_of_earlier_releases_give_the_same_answers(model, monkeypatch):
     """tests/stored holds small models of simulated sounds. They must never be made again."""
+    monkeypatch.setattr("sonoscene.device.cpu_has_bfloat16", lambda: False)
     sound = sum(scene_sound(scene, 2, 9, channels=4) for scene in SCENES)
-    expected = json.loads(model.with_name("expected.json").read_text())
-    found = sonoscene.load_model(model.parent).classify(sound, 48_000, "ambix")
+    # The TDNN's first answers were in bfloat16, which not every processor has.
+    expected = json.loads(max(model.parent.glob("expected*.json")).read_text())
+    found = sonoscene.load_model(model.parent, "cpu").classify(sound, 48_000, "ambix")
     assert found.probabilities == pytest.approx(expected, abs=0.02)

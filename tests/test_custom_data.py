@@ -2,11 +2,12 @@ import json
 import struct
 from collections import Counter
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sonoscene import folds
+from sonoscene.corpus import folds
 from support import noise, read_list, refused, run, write_audio, write_corpus
 
 CUSTOM = "local/custom.py"
@@ -48,6 +49,27 @@ def test_a_table_as_people_save_it_gives_the_same_lists(corpus, tmp_path, form):
     assert listed(tmp_path / "saved", "--labels", corpus / "saved.csv") == clean
 
 
+@pytest.mark.parametrize("form", ["cp1252", "utf-16", "xlsx"])
+def test_a_table_as_excel_saves_it_gives_the_same_lists(corpus, tmp_path, form):
+    text = (corpus / "labels.csv").read_text().replace(",hum,", ",café “Ørsted”,")
+    (corpus / "utf8.csv").write_text(text, encoding="utf-8")
+    saved = corpus / f"saved.{form}"
+    if form == "xlsx":
+        book = openpyxl.Workbook()
+        book.active.append(["Notes on the first sheet"])
+        sheet = book.create_sheet()
+        for row in [["A title"], [], *(line.split(",") for line in text.splitlines())]:
+            sheet.append([int(cell) if cell.isdigit() else cell for cell in row])
+        book.save(saved)
+    else:
+        separator = "\t" if form == "utf-16" else ";"
+        saved.write_text(text.replace(",", separator), encoding=form, newline="\r\n")
+    clean = listed(tmp_path / "clean", "--labels", corpus / "utf8.csv")
+    assert listed(tmp_path / "saved", "--labels", saved) == clean
+    saved.write_bytes(b"PK\3\4" + saved.read_bytes()[:50])
+    assert "not a readable .xlsx" in refused(CUSTOM, "--labels", saved, tmp_path / "bad")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -60,7 +82,7 @@ def test_a_table_as_people_save_it_gives_the_same_lists(corpus, tmp_path, form):
         ("hum2,2", "Hum1,2", "bad.csv:3: location hum1 is in two folds"),
         ("hum2,2", "hum2,2,3", "bad.csv:3: has more cells"),
         ("hum2,2", '"hum2,2', "bad.csv:3: the location has a line break or an open quote"),
-        (",hum,hum2", ",h\udce9m,hum2", "bad.csv:3: not UTF-8"),
+        (",hum,hum2", ",h\0m,hum2", "bad.csv:1: is not a table"),
         (",hum,hum2", ",drone,hum2", "'drone' cannot be cross-validated"),
     ],
 )

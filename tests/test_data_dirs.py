@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pytest
 import soxr
+from safetensors.numpy import load_file
 
 from support import (
     KALDI_BIN,
@@ -221,6 +222,18 @@ def test_pasted_and_selected_features_still_classify_audio(data, tmp_path):
     assert "unequal frame counts" in refused(
         "utils/paste_feats.py", tmp_path / "mfcc", tmp_path / "amfb", tmp_path / "x"
     )
+
+
+def test_the_tdnn_compresses_the_columns_that_the_features_name(data, tmp_path):
+    def compressed(name):
+        small = ["--num-epochs=1", "--pnorm-input-dim=8", "--pnorm-output-dim=4"]
+        run("steps/train_tdnn.py", *small, tmp_path / name, model := tmp_path / f"{name}_model")
+        return list(np.flatnonzero(load_file(model / "model.safetensors")["input.asinh"]))
+
+    run("steps/make_feats.py", "--config=amfb", "--num-ceps=20", data, tmp_path / "amfb")
+    run("utils/select_feats.py", "182,0-118", tmp_path / "amfb", tmp_path / "some")
+    run("steps/make_feats.py", "--config=fbank", "--num-bands=120", data, tmp_path / "fbank")
+    assert [compressed(name) for name in ("amfb", "some", "fbank")] == [[181, 182], [0], []]
 
 
 def test_moved_features_say_how_to_mend_them(data, tmp_path):

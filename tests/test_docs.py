@@ -8,8 +8,7 @@ import pytest
 
 from support import (
     ROOT,
-    accuracies,
-    copy_checkout,
+    examples,
     read_csv,
     run,
     scene_sound,
@@ -20,16 +19,12 @@ from support import (
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def examples(page, language):
-    return re.findall(
-        rf"```(?:{language})\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
-    )
-
-
 def test_the_guide_and_then_the_api(tmp_path):
     write_corpus(tmp_path / "recordings")
     write_audio(tmp_path / "site.wav", scene_sound("hiss", 12, seed=9))
-    command = """sonoscene() { python3 -c 'from sonoscene.command import main; main()' "$@"; }\n"""
+    command = (
+        """sonoscene() { python3 -c 'from sonoscene.cli.command import main; main()' "$@"; }\n"""
+    )
     guide = run(
         shutil.which("bash"), "-ec", command + "".join(examples("guide.md", "sh")), cwd=tmp_path
     )
@@ -39,18 +34,7 @@ def test_the_guide_and_then_the_api(tmp_path):
         run(sys.executable, "-c", code, cwd=tmp_path).stdout
         for code in examples("api.md", "python")
     ]
-    assert len(printed) == 2 and printed[1].startswith("hiss 0.")
-
-
-def test_a_new_system_and_a_new_feature_type(tmp_path):
-    checkout = copy_checkout(tmp_path / "checkout")
-    for example in examples("extending.md", "conf|python"):
-        (checkout / example.split()[1]).write_text(example)
-    (tmp_path / "loud.conf").write_text("--feats=energy\n--classifier=gmm_diag\n")
-    options = ["--layout=ambix", "--systems=mfcc_diff_gmm loud.conf", "--work-dir=."]
-    corpus = write_corpus(tmp_path / "corpus", channels=4)
-    run(checkout / "egs/custom/run.sh", "--corpus", corpus, *options, cwd=tmp_path)
-    assert list(accuracies(tmp_path)) == ["mfcc_diff_gmm", "loud"]
+    assert len(printed) == 5 and "baseline_gmm" in printed[0] and printed[2].startswith("hiss 0.")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,10 +6,13 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file, save_file
 
+import sonoscene
 from sonoscene.config import load_feature
 from sonoscene.errors import InputError
 from sonoscene.features.encoder import ast_states, load_model, whisper_states
+from support import SCENES, refused, scene_sound
 
 transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("ignore:At least one mel filter")
@@ -124,8 +127,19 @@ def test_mistakes_are_explained(folders, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="not Whisper"):
         encoder(tmp_path / "bert").describe(noise(100), 8000)
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"\.\[pretrained\]"):
-        encoder(shutil.copytree(folders / "ast", tmp_path / "ast")).describe(noise(100), 8000)
+    with pytest.raises(InputError, match="-m pip install torch transformers"):
+        encoder(folders / "ast")
+
+
+def test_a_model_refuses_other_weights_than_it_was_trained_with(folders, tmp_path):
+    folder = shutil.copytree(folders / "whisper", tmp_path / "whisper")
+    lines = ["--feats=encoder", f"--encoder.encoder={folder}", "--classifier=fusion"]
+    (tmp_path / "mine.conf").write_text("\n".join(lines))
+    clips = [(scene_sound(scene, 1), 48_000, scene) for scene in SCENES]
+    sonoscene.train(clips, tmp_path / "mine.conf", nj=1).save(tmp_path / "model")
+    weights = load_file(folder / "model.safetensors")
+    save_file({name: 2 * array for name, array in weights.items()}, folder / "model.safetensors")
+    assert "other pretrained weights" in refused("steps/classify.py", tmp_path / "model", "a.wav")
 
 
 @pytest.mark.parametrize(
@@ -137,7 +151,7 @@ def test_layers_come_from_the_upper_half(tmp_path, depth, count, layers):
 
 
 def test_the_width_needs_only_a_sound_config(folders, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.delattr("sonoscene.features.encoder.fetch")
     assert encoder(shutil.copytree(folders / "whisper", tmp_path / "copy")).dim == 65
     for text in "{", "[1]", '{"model_type": "whisper", "encoder_layers": 2, "d_model": "wide"}':
         (tmp_path / "config.json").write_text(text)

@@ -7,6 +7,7 @@ from sonoscene.arrays import softmax
 from sonoscene.config import load_classifier, load_feature
 from sonoscene.errors import InputError
 from sonoscene.models.base import Run
+from sonoscene.models.calibration import calibration_error
 from sonoscene.models.fusion import choose_rows
 from sonoscene.models.kernel_ridge import similarity, solve
 
@@ -103,7 +104,7 @@ def test_a_format_cannot_stand_in_for_a_label():
     for data in training, test:
         data.matrices[data.labels == 0, :, 21:] = 0
     assert accuracy(training, test) < 0.6
-    used, left_out = load_classifier("fusion").train(training, Run()).notes
+    used, left_out, _ = load_classifier("fusion").train(training, Run()).notes
     assert used.endswith(": lows.") and left_out.endswith(": highs; width.")
 
 
@@ -132,7 +133,32 @@ def test_very_few_locations_suffice(locations):
 def test_one_row_per_scene_trains_and_says_that_it_is_not_calibrated():
     trained = load_classifier("fusion").train(corpus([1, 1], rows=1), Run())
     assert all(np.isfinite(array).all() for array in trained.weights.values())
-    assert any("not calibrated" in note for note in trained.notes)
+    assert any("not calibrated" in note for note in trained.notes) and not trained.calibrated
+
+
+def test_two_locations_per_scene_give_few_confident_mistakes_at_new_ones():
+    guesses, labels = zip(
+        *(probabilities(corpus([2] * 4, seed=n), corpus([50] * 4, seed=50)) for n in range(12))
+    )
+    guesses, labels = np.vstack(guesses), np.concatenate(labels)
+    right = guesses.argmax(axis=1) == labels
+    assert 0.3 < right.mean() < 0.8 and np.mean(guesses[~right].max(axis=1) > 0.9) < 0.05
+    assert guesses.max(axis=1).mean() < right.mean() + 0.05
+
+
+def test_the_stated_calibration_error_is_near_that_at_new_locations():
+    training = corpus([40] * 4)
+    trained = load_classifier("fusion").train(training, Run())
+    guesses, labels = probabilities(training, corpus([200] * 4, seed=1))
+    measured = calibration_error(guesses.max(axis=1), guesses.argmax(axis=1) == labels)
+    stated = float(trained.notes[-1].split()[-1].rstrip("."))
+    assert trained.calibrated and 0 < stated < 0.1 and stated == pytest.approx(measured, abs=0.05)
+
+
+def test_a_microphone_that_fails_once_does_not_cost_its_tier():
+    training, test = corpus([30] * 3, (0, 0, 1)), corpus([30] * 3, (0, 0, 1), seed=1)
+    training.matrices[0, 0, 42:] = 0
+    assert accuracy(training, test) > 0.9
 
 
 def test_a_rare_scene_is_not_swamped():

@@ -1,8 +1,9 @@
-"""Every parser of ours either understands its input or raises InputError.
+"""Every parser of ours reads any valid input right, and refuses the rest only with InputError.
 
 For a long run: tests/run.sh -- tests/test_fuzz.py --hypothesis-profile fuzz
 """
 
+import csv
 import io
 import json
 from contextlib import suppress
@@ -13,12 +14,15 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
-from sonoscene import InputError, archive, audio, columns, config, extract_features, validation
-from sonoscene.datadir import DataDir
-from sonoscene.label_table import read_labels
-from sonoscene.tables import format_table, read_table
-from support import ROOT, noise
+from sonoscene import InputError, audio, config, extract_features
+from sonoscene.corpus.label_table import read_labels
+from sonoscene.data import archive, validation
+from sonoscene.data.datadir import DataDir
+from sonoscene.data.tables import format_table, read_table
+from sonoscene.pipeline import columns
+from support import ROOT, noise, write_lists
 
 PIECES = [
     b"\n",
@@ -41,6 +45,8 @@ EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 8), st.sampled_from(PIECES) | st.binary(max_size=4)),
     max_size=4,
 )
+
+WORDS = st.from_regex(r"[a-zéø][a-z0-9éß]{0,8}", fullmatch=True)
 
 
 def mutated(content, edits, within=None):
@@ -111,7 +117,7 @@ def test_data_directories(folder, name, edits):
     for file, content in (lists | {name: mutated(lists[name], edits)}).items():
         (folder / file).write_bytes(content)
     with suppress(InputError):
-        validation.check_form(data := DataDir.read(folder))
+        validation.validate_form(data := DataDir.read(folder))
         assert sorted(data.segments) == data.utterances == sorted(sum(data.folds.values(), []))
 
 
@@ -144,3 +150,80 @@ def test_feature_descriptions(chosen, edits):
     assert columns.from_document(json.loads(text), "") == parts
     with suppress(InputError, json.JSONDecodeError, UnicodeDecodeError):
         assert columns.from_document(json.loads(mutated(text.encode(), edits)), "")
+
+
+@given(
+    st.sampled_from(["WAV", "WAVEX", "RF64", "W64", "AIFF", "CAF", "FLAC"]),
+    st.sampled_from(["PCM_16", "PCM_24"]),
+    st.integers(4000, 192_000),
+    arrays(np.int16, st.tuples(st.integers(1, 300), st.sampled_from([1, 2, 4]))),
+)
+def test_valid_audio_comes_back(folder, kind, subtype, rate, samples):
+    soundfile.write(folder / "a.wav", samples, rate // 10 * 10, subtype, format=kind)
+    with audio.open_file(folder / "a.wav", "ambix", strict=False) as source:
+        assert source.rate == rate // 10 * 10
+        assert np.array_equal(source.read(source.span(), source.channels).T * 2**15, samples)
+
+
+@given(
+    st.sampled_from([{}, {"text": True}, {"compression_method": 3}]),
+    arrays(
+        np.float32, st.tuples(st.integers(2, 9), st.integers(1, 9)), elements=st.integers(-9, 9)
+    ),
+)
+def test_valid_archives_come_back(folder, options, matrix):
+    kaldiio.save_ark(str(folder / "a.ark"), {"a": matrix}, **options)
+    archive.decode.cache_clear()
+    np.testing.assert_allclose(archive.Matrix(f"{folder}/a.ark:2")[:], matrix, atol=1e-3)
+    np.testing.assert_allclose(archive.Matrix(f"{folder}/a.ark:2[1:1]")[:], matrix[1:2], atol=1e-3)
+
+
+@given(
+    st.dictionaries(
+        WORDS,
+        st.tuples(st.sampled_from(["café", "a, b", 'a "b"', "1"]), st.integers(1, 9)),
+        min_size=1,
+    ),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_valid_label_tables_come_back(folder, rows, separator, encoding):
+    with (folder / "labels.csv").open("w", encoding=encoding, newline="") as file:
+        lines = [(fold, f"{name}.wav", scene) for name, (scene, fold) in rows.items()]
+        csv.writer(file, delimiter=separator).writerows([("fold", "file", "scene"), *lines])
+    assert {
+        one.path.stem: (one.scene, one.fold) for one in read_labels(folder / "labels.csv")
+    } == rows
+
+
+@given(st.dictionaries(WORDS, st.tuples(st.integers(0, 99), st.integers(1, 3)), min_size=1))
+def test_valid_data_directories_come_back(folder, recordings):
+    data = write_lists(
+        folder / "valid",
+        wav_scp={name: f"{name}.wav" for name in recordings},
+        segments={
+            f"{name}-1": f"{name} {start} {start + 0.5}" for name, (start, _) in recordings.items()
+        },
+        utt2spk={f"{name}-1": name for name in recordings},
+        utt2fold={f"{name}-1": fold for name, (_, fold) in recordings.items()},
+    )
+    validation.validate_form(data := DataDir.read(data))
+    found = {
+        data.segments[key].recording: (data.segments[key].start, int(fold))
+        for fold, keys in data.folds.items()
+        for key in keys
+    }
+    assert found == recordings
+
+
+@given(
+    st.integers(1, 40), st.floats(1, 200), st.randoms(), st.sampled_from(["\n", " # a note\r\n\n "])
+)
+def test_valid_conf_files_come_back(folder, ceps, range_db, random, ending):
+    settings = config.to_settings(config.load_feature("mfcc")) | {
+        "num_ceps": ceps,
+        "range_db": range_db,
+    }
+    lines = [f"{config.flag(name)}={value}{ending}" for name, value in settings.items()]
+    (folder / "my.conf").write_text("".join(random.sample(lines, len(lines))))
+    assert config.to_settings(config.load_feature(folder / "my.conf")) == settings

@@ -9,9 +9,9 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from sonoscene.config import load_classifier
-from sonoscene.datadir import DataDir
+from sonoscene.data.datadir import DataDir
 from sonoscene.models import gmm
-from sonoscene.training import train
+from sonoscene.pipeline.training import train
 from support import read_list, read_scp, refused, run, write_archive, write_lists
 
 
@@ -115,4 +115,4 @@ def test_bad_options_are_named(tmp_path):
     assert "--num-iters must be a whole number" in refused(
         "steps/train_gmm.py", "--num-iters=x", "a", "b"
     )
-    assert "is for steps/train_tdnn.py" in refused("steps/train_gmm.py", "--config=tdnn", "a", "b")
+    assert "is of the type tdnn" in refused("steps/train_gmm.py", "--config=tdnn", "a", "b")

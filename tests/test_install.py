@@ -9,12 +9,11 @@ import tomllib
 
 import pytest
 
-from support import ROOT, accuracies
+from support import OUTSIDE, ROOT, accuracies
 
 pytestmark = pytest.mark.full
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-OUTSIDE = {k: v for k, v in os.environ.items() if not re.match("PYTHONPATH|SONOSCENE_[PR]", k)}
 NUMERICAL = ["paper_features", "gmm", "audio", "statistics", "survey"]
 NEURAL = ["tdnn", "encoder", "classify"]
 

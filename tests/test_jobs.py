@@ -10,14 +10,17 @@ from pathlib import Path
 import pytest
 
 import kills
-from support import ENVIRONMENT, ROOT, command, copy_checkout, recipe, refused, run, write_corpus
-
-# Takes Kaldi's arguments and, as Kaldi's launchers do, hands them to a shell without quoting.
-STAND_IN = """#!/usr/bin/env bash
-while [[ $1 == --* ]]; do shift 2; done
-last=${1#*:} log=$2 && shift 2
-for job in $(seq "$last"); do bash -c "${*//JOB/$job} > ${log//JOB/$job} 2>&1"; done
-"""
+from support import (
+    ENVIRONMENT,
+    ROOT,
+    STAND_IN_LAUNCHER,
+    command,
+    copy_checkout,
+    recipe,
+    refused,
+    run,
+    write_corpus,
+)
 
 
 def test_the_local_launcher_follows_kaldis_convention(tmp_path):
@@ -79,7 +82,7 @@ def local_run(tmp_path_factory):
 
 
 def test_a_launcher_of_kaldis_kind_gives_the_same_results(tmp_path, local_run):
-    (launcher := tmp_path / "queue.pl").write_text(STAND_IN)
+    (launcher := tmp_path / "queue.pl").write_text(STAND_IN_LAUNCHER)
     launcher.chmod(0o755)
     options = [*local_run[0], "--cmd", f"{launcher} --mem 1G", "--work-dir"]
     recipe("custom", *options, tmp_path / "work")

@@ -17,6 +17,7 @@ from support import (
     run,
     scene_sound,
     write_audio,
+    write_corpus,
 )
 
 SMALL = ["--demo", "--demo-locations", 4, "--demo-seconds", 2]
@@ -179,11 +180,24 @@ def test_a_files_format_cannot_stand_in_for_its_label(tmp_path):
         narrow = soxr.resample(noise(8, 48_000, 2, [1, location]).mean(axis=1), 48_000, 16_000)
         write_audio(tmp_path / f"corpus/wide/{location}.wav", wide)
         write_audio(tmp_path / f"corpus/narrow/{location}.flac", narrow, 16_000)
-    done = recipe(
-        "custom", "--corpus", tmp_path / "corpus", "--segment-seconds", 2, "--work-dir", tmp_path
+    (tmp_path / "some.conf").write_text(
+        "--feats=spectrum:56-60,1-9,42-50 stereo:5-9\n--classifier=fusion"
     )
-    assert accuracies(tmp_path)["best"] < 0.75
-    assert "only some" in done.stderr and "only some" in texts(tmp_path)[0]
+    (tmp_path / "other.conf").write_text("--feats=spectrum\n--classifier=gmm_diag")
+    options = ["--corpus=corpus", "--segment-seconds=2", "--systems=best ./some.conf ./other.conf"]
+    done = recipe("custom", *options, "--work-dir=.", cwd=tmp_path)
+    assert max(accuracies(tmp_path).values()) < 0.75
+    assert done.stderr.count("only some") == texts(tmp_path)[0].count("only some") == 3
+
+
+def test_calibration_is_not_claimed_with_one_training_location_per_scene(tmp_path):
+    recipe("custom", "--corpus", write_corpus(tmp_path / "corpus"), "--work-dir", tmp_path)
+    assert "| calibration error" not in texts(tmp_path)[0]
+    clip = tmp_path / "corpus/hum/hum-1.wav"
+    fold, final = (
+        run("steps/classify.py", tmp_path / "exp/best" / n, clip) for n in ("fold1", "final")
+    )
+    assert "not calibrated" in fold.stderr and not final.stderr
 
 
 def test_users_text_stays_text_and_silence_is_no_scene(tmp_path):

@@ -114,6 +114,46 @@ def test_a_moved_work_directory_works_without_redoing_anything(project, tmp_path
     assert str(tmp_path / "work") not in (project.work / "data/all_mfcc/feats.scp").read_text()
 
 
+def test_copying_and_touching_redo_nothing(project, tmp_path):
+    project.run()
+    project.work = shutil.copytree(project.work, tmp_path / "copy", copy_function=shutil.copy)
+    project.corpus = shutil.copytree(project.corpus, tmp_path / "audio", copy_function=shutil.copy)
+    assert project.redone() == ([], {})
+    for path in tmp_path.rglob("*"):
+        path.touch()
+    assert project.redone("--stage", 3) == ([], {})
+
+
+def test_only_a_types_version_says_that_its_code_gives_other_numbers(project):
+    project.run()
+    library = project.checkout / "steps/libs/sonoscene"
+    replace_in(
+        library / "features/dsp.py", "WINDOW_PEDESTALS =", "# A comment.\nWINDOW_PEDESTALS ="
+    )
+    assert project.redone() == ([], {})
+    replace_in(library / "models/gmm.py", "(Classifier):\n", "(Classifier):\n    version = 2\n")
+    assert project.redone() == ([], dict.fromkeys(["mfcc_gmm", "baseline_gmm"], MODELS))
+
+
+def test_a_rerun_repairs_emptied_outputs(project):
+    project.run()
+    expected, exp = kills.outputs(project.work), project.work / "exp/mfcc_gmm"
+    names = ["final/model.safetensors", "fold1/model.json", "fold2/decode/utt2pred"]
+    for path in [*(exp / name for name in names), next(project.work.glob("data/*/ark/*.ark"))]:
+        path.write_bytes(b"")
+    assert project.redone()[1] == {"mfcc_gmm": {"final", "fold1"}}
+    assert kills.outputs(project.work) == expected
+
+
+def test_reporting_writes_only_the_reports(project):
+    project.run("--stop-stage", 4)
+    before = {path: path.stat().st_ctime_ns for path in project.work.rglob("*") if path.is_file()}
+    run("steps/report.py", "--systems", "mfcc_gmm baseline_gmm", project.work)
+    files = filter(lambda path: path.is_file(), project.work.rglob("*"))
+    written = {path for path in files if before.get(path) != path.stat().st_ctime_ns}
+    assert {path.parent for path in written} == {project.work / "exp"}
+
+
 def test_two_runs_at_once_and_a_full_disk_give_the_results_of_one(project, tmp_path):
     project.run()
     expected = kills.outputs(project.work)

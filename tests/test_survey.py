@@ -11,6 +11,7 @@ from support import (
     refused,
     run,
     scene_sound,
+    tone,
     write_audio,
 )
 
@@ -19,10 +20,6 @@ A_WEIGHTING = [-70.4, -63.4, -56.7, -50.5, -44.7, -39.4, -34.6, -30.2, -26.2, -2
 A_WEIGHTING += [-13.4, -10.9, -8.6, -6.6, -4.8, -3.2, -1.9, -0.8, 0, 0.6, 1, 1.2, 1.3, 1.2, 1, 0.5]
 A_WEIGHTING += [-0.1, -1.1, -2.5, -4.3, -6.6, -9.3]
 NARROWEST_CLASS_1_LIMIT = 0.7
-
-
-def tone(seconds, amplitude, hz=1000):
-    return amplitude * np.sin(2 * np.pi * hz * np.arange(round(seconds * 48_000)) / 48_000)[:, None]
 
 
 @pytest.fixture
@@ -87,8 +84,8 @@ def test_ambisonics_gives_the_level_of_w_and_a_direction(survey):
     )
 
 
-def test_scenes_are_smoothed_and_faults_flagged(survey, tmp_path):
-    order = ["hum", "hum", "hiss", "hum", "hum", "whistle", "whistle", "whistle"]
+def test_scenes_are_summed_and_faults_flagged(survey, tmp_path):
+    order = ["hum", "hum", "hum", "hum", "hum", "whistle", "whistle", "whistle"]
     parts = [scene_sound(scene, 2, seed + 9) for seed, scene in enumerate(order)]
     parts[1][100:104], parts[3] = 1, parts[3] * 2
     rows = survey(np.vstack([*parts, np.zeros((96_000, 1))]), "--min-probability=0.4")
@@ -112,7 +109,8 @@ def test_a_folder_is_one_timeline_with_its_gaps(survey, trained, tmp_path):
     for number, part in zip((2, 10), np.split(sound, [150_000])):
         write_audio(tmp_path / f"plain/take{number}.wav", part, subtype="FLOAT")
     joined = survey(tmp_path / "plain", "--start-time=2026-05-01T23:59:56")
-    assert [row | {"file": ""} for row in joined] == [row | {"file": ""} for row in whole]
+    unnamed = {"file": "", "timing": ""}
+    assert [row | unnamed for row in joined] == [row | unnamed for row in whole]
     assert whole[-1]["clock_time"] == "2026-05-02 00:00:02"
 
     for name in ("b_20260501_080000", "c_20260501_080004", "a_20260501_090000"):

@@ -15,10 +15,10 @@ from sonoscene.arrays import Array, blocks
 from sonoscene.config import load_classifier
 from sonoscene.errors import InputError
 from sonoscene.models.base import Run, Weights
-from sonoscene.models.tdnn import Tdnn
-from sonoscene.models.tdnn_minibatches import NO_TARGET, Minibatches
-from sonoscene.models.tdnn_network import PnormRescale, Voter, transform_input
-from sonoscene.models.tdnn_training import Learner, depth_at, initial_state
+from sonoscene.models.tdnn.classifier import Tdnn
+from sonoscene.models.tdnn.minibatches import NO_TARGET, Minibatches
+from sonoscene.models.tdnn.network import PnormRescale, Voter, transform_input
+from sonoscene.models.tdnn.training import Learner, depth_at, initial_state
 
 PAPER_SPLICES = [[-6, 0, 4], [-12, 0, 12], [-24, 0, 24], [-50, 0, 50], [0]]
 SMALL = {"pnorm_input_dim": 48, "pnorm_output_dim": 16, "chunk_frames": 40, "minibatch_chunks": 6}
@@ -33,6 +33,7 @@ class Corpus:
         self.lengths, self.dim = np.array(lengths), dim
         self.labels, self.locations = np.arange(len(lengths)) % 3, np.arange(len(lengths))
         self.tiers: dict[str, dict[str, slice]] = {}
+        self.long_tailed = [118, 119] if dim == 120 else []
         self.utterances = [
             rng.normal(5 + 3 * (np.arange(dim) % 3 == label), 2, (length, dim)).astype(np.float32)
             for length, label in zip(lengths, self.labels)
@@ -231,7 +232,7 @@ def test_features_that_are_not_numbers_stop_the_training() -> None:
         "splices=2,4",
         "pnorm-input-dim=100",
         "pnorm-output-dim=0",
-        "asinh-columns=120",
+        "asinh-columns=-1",
         "asinh-columns=flux",
         "num-epochs=0",
         "growth-share=1",
@@ -252,7 +253,7 @@ def test_a_misspelt_or_missing_device_is_refused_by_name(device: str) -> None:
 
 
 def test_the_options_load_without_torch() -> None:
-    code = "import sys, sonoscene.models.tdnn; sys.exit('torch' in sys.modules)"
+    code = "import sys, sonoscene.models.tdnn.classifier; sys.exit('torch' in sys.modules)"
     subprocess.run(
         [sys.executable, "-c", code], cwd=Path(sonoscene.__file__).parents[1], check=True
     )

@@ -4,8 +4,8 @@
 from pathlib import Path
 
 from sonoscene import cli
-from sonoscene.combining import combine
-from sonoscene.datadir import DataDir, require_distinct
+from sonoscene.data.datadir import DataDir, require_distinct
+from sonoscene.pipeline.combining import combine
 
 
 def main() -> None:

@@ -4,7 +4,7 @@
 # shell assignments first. --help prints $help_message. The other arguments remain in "$@".
 
 parse_options_fail() {
-  echo "${0##*/}: error: $1" >&2
+  echo "${SONOSCENE_NAME:-${0##*/}}: error: $1" >&2
   exit 2
 }
 

@@ -3,8 +3,9 @@
 
 from pathlib import Path
 
-from sonoscene import cli, pasting
-from sonoscene.datadir import DataDir
+from sonoscene import cli
+from sonoscene.data.datadir import DataDir
+from sonoscene.pipeline.pasting import Pasting
 
 
 def main() -> None:
@@ -14,7 +15,7 @@ def main() -> None:
     args = parser.parse_args()
     if len(args.data) < 2:
         parser.error("expected at least two inputs, then the output")
-    pasting.paste([(DataDir.read(path), None) for path in args.data], args.out_data)
+    Pasting([(DataDir.read(path), None) for path in args.data], args.out_data).run()
 
 
 if __name__ == "__main__":

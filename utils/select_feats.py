@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Keep some columns of a data directory's features."""
 
-from sonoscene import cli, pasting
-from sonoscene.datadir import DataDir
+from sonoscene import cli
+from sonoscene.data.datadir import DataDir
+from sonoscene.pipeline.pasting import Pasting
 
 
 def main() -> None:
@@ -10,7 +11,7 @@ def main() -> None:
     parser.add_argument("columns", metavar="COLUMNS", help="counted from 0, such as 0,20-39")
     parser.add_paths("data", "out_data")
     args = parser.parse_args()
-    pasting.paste([(DataDir.read(args.data), args.columns)], args.out_data)
+    Pasting([(DataDir.read(args.data), args.columns)], args.out_data).run()
 
 
 if __name__ == "__main__":

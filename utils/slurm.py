@@ -4,11 +4,12 @@
 utils/slurm.py --mem 2G JOB=1:4 exp/log/count.JOB.log wc -l split/JOB/utt2spk
 """
 
-from sonoscene import cli, jobs
+from sonoscene import cli
+from sonoscene.cli.launchers import launch
 
 
 def main() -> None:
-    jobs.launch("slurm.py", __doc__)
+    launch("slurm.py", __doc__)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What every run.sh does before its stages. It has set $recipe, $systems and its own options.
-# This gives it $work_dir, the function `stage`, and the options of the steps in "${for_systems[@]}".
+# This gives it $work_dir, $data, $conf, the functions `stage` and `uses`, and the options of the
+# steps in "${for_jobs[@]}" and "${for_systems[@]}".
 
-stage=0 stop_stage=5 seed=0 nj='' work_dir='' cmd='' gpu_cmd=''
+stage=0 stop_stage=5 seed=0 nj='' work_dir='' cmd='' gpu_cmd='' channels=''
 help_message="$help_message
 
 Options of every recipe:
   --systems \"A B\"    names in conf/systems, or conf files of your own; the default is
                      $systems
+  --channels LIST    the channels to use, counted from 1, such as 1,2 or 3-6 (default: all)
   --stage N          start at: 0 download, 1 data, 2 features, 3 train, 4 decode, 5 report
   --stop-stage N     stop after this stage
   --work-dir DIR     where data/ and exp/ go (default: the recipe's folder, or demo/ in it)
@@ -35,18 +37,25 @@ if [ -z "$cmd" ]; then
   . "$recipe/cmd.sh"
   gpu_cmd=${given_gpu_cmd:-$gpu_cmd}
 fi
-for_systems=("--systems=$systems" "--seed=$seed" "--cmd=$cmd" "--gpu-cmd=$gpu_cmd" ${nj:+"--nj=$nj"})
+data=$work_dir/data conf=$recipe/conf
+for_jobs=("--cmd=$cmd" ${nj:+"--nj=$nj"})
+for_systems=("--systems=$systems" "--seed=$seed" "--gpu-cmd=$gpu_cmd" "${for_jobs[@]}")
 
 # The recipe starts again under a process that holds the work directory and stops jobs on Ctrl-C.
 if [ "${SONOSCENE_HOLDER:-}" != "$PPID" ]; then
   # shellcheck source=path.sh
   . "$recipe/path.sh"
-  check_systems.py "${for_systems[@]}" "$work_dir"
   export SONOSCENE_HOLDER=$$
-  exec hold_work_dir.py --demo="${demo:-false}" "$work_dir" "$BASH" "$0" ${arguments[@]+"${arguments[@]}"}
+  exec hold_work_dir.py "${for_systems[@]}" --demo="${demo:-false}" "$work_dir" \
+    "$BASH" "$0" ${arguments[@]+"${arguments[@]}"}
 fi
 
 stage() {
   [[ $1 -ge $stage && $1 -le $((10#$stop_stage)) ]] || return 1
   echo "== Stage $1: $2$(${demo:-false} && echo " (simulated audio)") [${SECONDS} s]" >&2
+}
+
+# Whether one of the systems uses conf/$1.conf.
+uses() {
+  [[ " $SONOSCENE_CONFS " == *" $1 "* ]]
 }

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sonoscene import cli
-from sonoscene.datadir import DataDir, require_distinct
+from sonoscene.data.datadir import DataDir, require_distinct
+from sonoscene.data.tables import read_table
 from sonoscene.errors import require
-from sonoscene.tables import read_table
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 # Any system, on your own labelled recordings.
 set -euo pipefail
 
-help_message="Usage: $0 (--corpus DIR | --labels FILE) [options]
+help_message="Usage: ${SONOSCENE_NAME:-$0} (--corpus DIR | --labels FILE) [options]
 
 Cross-validates on your recordings, and trains exp/<system>/final for use on new ones.
 
@@ -22,20 +22,23 @@ recipe=$(unset CDPATH && cd "$(dirname "$0")" && pwd)
 # There is nothing to download, so there is no stage 0.
 
 if stage 1 "segments, in folds that never split a location"; then
-  "$recipe/local/custom.py" --corpus="$corpus" --labels="$labels" --layout="$layout" --seed="$seed" \
-    --segment-seconds="$segment_seconds" --num-folds="$num_folds" "$work_dir/data/all"
-  validate_data_dir.py "$work_dir/data/all"
+  "$recipe/local/custom.py" --corpus="$corpus" --labels="$labels" --layout="$layout" \
+    --channels="$channels" --segment-seconds="$segment_seconds" --num-folds="$num_folds" \
+    --seed="$seed" "$data/all"
+  validate_data_dir.py --remember ${nj:+"--nj=$nj"} "$data/all"
 fi
 
 if stage 2 "features"; then
+  # Each system's conf/systems/<name>.conf names them. One read of the audio gives them all.
   make_system_feats.py "${for_systems[@]}" "$work_dir"
 fi
 
 if stage 3 "a model for each fold, and a final one"; then
+  # For best and pretrained, conf/fusion.conf: an expert for each feature type, then their mix.
   train_systems.py "${for_systems[@]}" "$work_dir"
 fi
 
-if stage 4 "classify each fold, and calibrate the final model"; then
+if stage 4 "classify each fold"; then
   decode_systems.py "${for_systems[@]}" "$work_dir"
 fi
 

@@ -33,25 +33,44 @@ if [ -z "$corpus" ] && stage 0 "get the corpus"; then
   fi
 fi
 
+sets=(all)
+if $eval; then sets+=(eval); fi
+
 if stage 1 "the clips, in the four official folds"; then
-  "$dcase16" prepare --eval="$eval" "${corpus:-$work_dir/corpus}" "$work_dir/data"
-  sets=("$work_dir/data/all")
-  if $eval; then sets+=("$work_dir/data/eval"); fi
-  validate_data_dir.py "${sets[@]}"
+  "$dcase16" prepare --eval="$eval" --channels="$channels" "${corpus:-$work_dir/corpus}" "$data"
+  lists=("$data/all")
+  if $eval; then lists+=("$data/eval"); fi
+  validate_data_dir.py --remember ${nj:+"--nj=$nj"} "${lists[@]}"
 fi
 
-if stage 2 "MFCCs with deltas; modulation features of left, right and their mean"; then
-  make_system_feats.py "${for_systems[@]}" "$work_dir"
+if stage 2 "cepstral and modulation features"; then
+  for set in "${sets[@]}"; do
+    if uses mfcc_baseline; then # the baseline's 20 MFCCs, with deltas and accelerations
+      make_feats.py "${for_jobs[@]}" --config "$conf/mfcc_baseline.conf" \
+        "$data/$set" "$data/${set}_mfcc_baseline"
+    fi
+    if uses amfb; then # five modulation filters on 13 cepstra, of left, right and their mean
+      make_feats.py "${for_jobs[@]}" --config "$conf/amfb.conf" "$data/$set" "$data/${set}_amfb"
+    fi
+  done
+  make_system_feats.py "${for_systems[@]}" "$work_dir" # any features that are not the paper's
 fi
 
-if stage 3 "GMMs, and a TDNN grown layer by layer, for each fold"; then
-  train_systems.py "${for_systems[@]}" "$work_dir"
+if stage 3 "a model for each system and fold"; then
+  if uses gmm_diag; then # the baseline: 16 diagonal Gaussians for each scene
+    train_systems.py "${for_systems[@]}" --classifier "$conf/gmm_diag.conf" "$work_dir"
+  fi
+  if uses tdnn; then # five p-norm layers, added one at a time
+    train_systems.py "${for_systems[@]}" --classifier "$conf/tdnn.conf" "$work_dir"
+  fi
+  train_systems.py "${for_systems[@]}" "$work_dir" # any system that is not the paper's
 fi
 
 if stage 4 "summed likelihoods, and a majority vote over frames and tracks"; then
   decode_systems.py "${for_systems[@]}" "$work_dir"
 fi
 
-if stage 5 "accuracies by scene, and confusions"; then
+if stage 5 "accuracies by scene, confusions, and the challenge's submission files"; then
   report.py "${for_systems[@]}" "$work_dir"
+  "$dcase16" submit "${for_systems[@]}" "$work_dir"
 fi

@@ -33,19 +33,29 @@ if [ -z "$corpus" ] && stage 0 "get the corpus"; then
 fi
 
 if stage 1 "30 s segments, in four folds by recording"; then
-  "$eigenscape" prepare --seed="$seed" "${corpus:-$work_dir/corpus}" "$work_dir/data/all"
-  validate_data_dir.py "$work_dir/data/all"
+  "$eigenscape" prepare --seed="$seed" --channels="$channels" "${corpus:-$work_dir/corpus}" "$data/all"
+  validate_data_dir.py --remember ${nj:+"--nj=$nj"} "$data/all"
 fi
 
-if stage 2 "MFCCs of W; azimuth, elevation and diffuseness by band"; then
+if stage 2 "spectral and spatial features"; then
+  if uses mfcc; then # 20 MFCCs of the omnidirectional channel
+    make_feats.py "${for_jobs[@]}" --config "$conf/mfcc.conf" "$data/all" "$data/all_mfcc"
+  fi
+  if uses dirac; then # azimuth (columns 0-19), elevation (20-39) and diffuseness (40-59) by band
+    make_feats.py "${for_jobs[@]}" --config "$conf/dirac.conf" "$data/all" "$data/all_dirac"
+  fi
+  # Each system's columns of those, and any other features, as conf/systems/<name>.conf has them.
   make_system_feats.py "${for_systems[@]}" "$work_dir"
 fi
 
-if stage 3 "a GMM for each scene, system and fold"; then
-  train_systems.py "${for_systems[@]}" "$work_dir"
+if stage 3 "a model for each system and fold"; then
+  if uses gmm_full; then # ten full-covariance Gaussians for each scene
+    train_systems.py "${for_systems[@]}" --classifier "$conf/gmm_full.conf" "$work_dir"
+  fi
+  train_systems.py "${for_systems[@]}" "$work_dir" # any system that is not the paper's
 fi
 
-if stage 4 "give each test segment its likeliest scene"; then
+if stage 4 "give each test segment the scene of the highest summed log-likelihood"; then
   decode_systems.py "${for_systems[@]}" "$work_dir"
 fi
 

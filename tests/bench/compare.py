@@ -15,7 +15,7 @@ import safetensors.numpy
 
 import kaldi_tdnn
 from inputs import Inputs
-from sonoscene.cli import ONE_THREAD
+from sonoscene.cli.running import ONE_THREAD
 from support import KALDI_BIN, ROOT, read_list, read_scp, run
 
 PEERS = [sys.executable, Path(__file__).with_name("peers.py")]

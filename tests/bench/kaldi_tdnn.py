@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 
 from sonoscene.config import load_classifier
-from sonoscene.models.tdnn import Tdnn, context_of
+from sonoscene.models.tdnn.classifier import Tdnn
+from sonoscene.models.tdnn.options import context_of
 
 # The fastest on 30 s utterances, of chunks of 500 to 3000 frames and minibatches of 1 to 6.
 CHUNK_FRAMES = 1500

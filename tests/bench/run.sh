@@ -2,7 +2,7 @@
 # Times each step beside its peers; --help lists the options. docs/speed.md has the method.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
-[ -n "${SONOSCENE_PYTHON:-}" ] || python3 "$root/utils/setup_venv.py" "$root/tests/requirements.txt"
+[ -n "${SONOSCENE_PYTHON:-}" ] || python3 "$root/utils/setup_venv.py" test
 # shellcheck source=path.sh
 . "$root/path.sh"
 "$root/tests/install_tools.sh" kaldi || echo "$0: going on without Kaldi" >&2

@@ -1,8 +1,32 @@
-"""Sonoscene tells where a recording was made. docs/api.md describes these functions."""
+"""Sonoscene tells where a recording was made. docs/api.md describes these names."""
 
-from sonoscene.api import extract_features, load_model
+from sonoscene.api import cross_validate, extract_features, load_model, survey_audio, train
+from sonoscene.corpus.clips import Clip
 from sonoscene.errors import InputError
-from sonoscene.model import Model, Prediction
+from sonoscene.pipeline.model import FilePrediction, Model, Prediction, WindowPrediction
+from sonoscene.reports.records import CrossValidation, Score, SegmentPrediction
+from sonoscene.survey.problems import Problem
+from sonoscene.survey.results import SceneTotal, Survey, Window
+from sonoscene.version import __version__
 
-__all__ = ["InputError", "Model", "Prediction", "extract_features", "load_model"]
-__version__ = "0.1.0"
+__all__ = [
+    "Clip",
+    "CrossValidation",
+    "FilePrediction",
+    "InputError",
+    "Model",
+    "Prediction",
+    "Problem",
+    "SceneTotal",
+    "Score",
+    "SegmentPrediction",
+    "Survey",
+    "Window",
+    "WindowPrediction",
+    "__version__",
+    "cross_validate",
+    "extract_features",
+    "load_model",
+    "survey_audio",
+    "train",
+]

@@ -1,13 +1,36 @@
 """The functions that programs call."""
 
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 import numpy as np
 
-from sonoscene import config, streaming
+from sonoscene import config
 from sonoscene.arrays import Array
-from sonoscene.audio import ArraySource
-from sonoscene.model import Model
+from sonoscene.audio.sources import ArraySource, ChannelNumbers, with_layout
+from sonoscene.audio.stamps import parse_zone
+from sonoscene.corpus import custom, folds, listing
+from sonoscene.corpus.clips import Clip, write_clips
+from sonoscene.data.datadir import DataDir
+from sonoscene.errors import require
+from sonoscene.pipeline import streaming
+from sonoscene.pipeline.experiment import DEVELOPMENT
+from sonoscene.pipeline.local_jobs import CORES, LocalLauncher
+from sonoscene.pipeline.model import Model
+from sonoscene.pipeline.recipe import Recipe
+from sonoscene.pipeline.systems import load_systems
+from sonoscene.pipeline.work_dir import hold_work_dir
+from sonoscene.reports.outcomes import read_outcomes
+from sonoscene.reports.records import CrossValidation, predictions_of, scores_of
+from sonoscene.survey.clock import parse_start_time
+from sonoscene.survey.options import SurveyOptions
+from sonoscene.survey.results import Survey
+from sonoscene.survey.surveying import run_survey
+
+Recordings = str | Path | Iterable[Clip]  # a folder of scenes, a label table, or audio in memory
 
 
 def load_model(path: str | Path, device: str = "auto") -> Model:
@@ -24,6 +47,131 @@ def extract_features(
     `conf` is a conf file or the name of one, such as "dirac", and `options` override its lines.
     Of the three tracks that some types make from stereo, this gives the mean's.
     """
-    source = ArraySource(samples, sample_rate, layout)
-    [tracks] = streaming.extract([config.load_feature(conf, **options)], source, source.span())
-    return np.concatenate(list(tracks["mean" if "mean" in tracks else ""].blocks))
+    source = with_layout([ArraySource(samples, sample_rate)], layout)
+    feature = config.load_feature(conf, **options)
+    tracks = streaming.extract([feature], source, source.span()).tracks[feature]
+    blocks = tracks["mean" if "mean" in tracks else ""].blocks
+    return np.concatenate(list(blocks), dtype=np.float32)
+
+
+def train(
+    recordings: Recordings,
+    system: str | Path = "best",
+    *,
+    work_dir: str | Path | None = None,
+    segment_seconds: float = 10,
+    num_folds: int = 4,
+    layout: str | None = None,
+    channels: ChannelNumbers | None = None,
+    seed: int = 0,
+    nj: int = CORES,
+) -> Model:
+    """Train a system on all of the recordings. `Model.save` keeps the result.
+
+    Folds are trained too only where they are needed, and possible, to calibrate the model.
+    """
+    with open_recipe([system], work_dir, seed, nj) as recipe:
+        data = list_data(recordings, recipe, segment_seconds, layout, channels)
+        if recipe.systems[0].classifier.calibrates_itself or not folds.can_be_folded(data):
+            data = data.changed({}, without=["utt2fold"])
+        else:
+            data = listing.with_folds(data, num_folds, seed)
+        return run_recipe(recipe, data)[recipe.systems[0].name]
+
+
+def cross_validate(
+    recordings: Recordings,
+    systems: str | Path | Sequence[str | Path] = "best",
+    *,
+    work_dir: str | Path | None = None,
+    segment_seconds: float = 10,
+    num_folds: int = 4,
+    layout: str | None = None,
+    channels: ChannelNumbers | None = None,
+    seed: int = 0,
+    nj: int = CORES,
+) -> CrossValidation:
+    """Do what the custom recipe does. With a `work_dir`, its reports are written there too."""
+    names = [systems] if isinstance(systems, str | Path) else systems
+    with open_recipe(names, work_dir, seed, nj) as recipe:
+        data = list_data(recordings, recipe, segment_seconds, layout, channels)
+        models = run_recipe(recipe, listing.with_folds(data, num_folds, seed))
+        [outcomes] = read_outcomes(recipe)
+        if work_dir is not None:
+            from sonoscene.reports.results import write_results  # matplotlib is slow to import
+
+            write_results(recipe, [outcomes], "sonoscene.cross_validate")
+        predictions = [
+            prediction
+            for name, model in models.items()
+            for prediction in predictions_of(outcomes, name, model.temperature)
+        ]
+        return CrossValidation(list(scores_of(outcomes)), predictions, models)
+
+
+def survey_audio(
+    model: Model | str | Path,
+    audio: str | Path,
+    out: str | Path | None = None,
+    *,
+    window_seconds: float | None = None,
+    full_scale_db: float | None = None,
+    start_time: datetime | str | None = None,
+    time_zone: tzinfo | str | None = None,
+    smooth_windows: int = SurveyOptions.smooth_windows,
+    min_probability: float = SurveyOptions.min_probability,
+    layout: str | None = None,
+    channels: ChannelNumbers | None = None,
+) -> Survey:
+    """Do what steps/survey.py does. Its files are written only if there is an `out`."""
+    options = SurveyOptions(
+        window_seconds,
+        full_scale_db,
+        parse_start_time(start_time) if isinstance(start_time, str) else start_time,
+        parse_zone(time_zone) if isinstance(time_zone, str) else time_zone,
+        smooth_windows,
+        min_probability,
+        layout,
+        channels,
+    )
+    model = model if isinstance(model, Model) else load_model(model)
+    if out is None:
+        return run_survey(model, Path(audio), options)
+    from sonoscene.survey.outputs import survey_into  # matplotlib is slow to import
+
+    return survey_into(Path(out), model, Path(audio), options)
+
+
+@contextmanager
+def open_recipe(
+    names: Sequence[str | Path], work_dir: str | Path | None, seed: int, nj: int
+) -> Iterator[Recipe]:
+    require(nj >= 1, "nj must be at least 1")
+    systems, launcher = load_systems(names), LocalLauncher(nj)
+    with tempfile.TemporaryDirectory(prefix="sonoscene-") as scratch:
+        work = Path(work_dir or scratch).absolute()
+        recipe = Recipe(work, systems, seed, nj, launcher, launcher)
+        with hold_work_dir(recipe, demo=False):
+            yield recipe
+
+
+def list_data(
+    recordings: Recordings,
+    recipe: Recipe,
+    segment_seconds: float,
+    layout: str | None,
+    channels: ChannelNumbers | None,
+) -> DataDir:
+    if not isinstance(recordings, str | Path):
+        recordings = write_clips(recordings, recipe.work / "corpus")
+    data = custom.list_recordings(Path(recordings), segment_seconds, layout, channels)
+    data.corpus["listed_by"] = "the Python API"
+    return data
+
+
+def run_recipe(recipe: Recipe, data: DataDir) -> dict[str, Model]:
+    listing.write(data, recipe.work / "data" / DEVELOPMENT)
+    recipe.make_feats()
+    recipe.train()
+    recipe.decode()
+    return {system.name: Model(recipe.exp / system.name / "final") for system in recipe.systems}

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it gives each
-# block of audio back to the system, and faulting it in again takes a quarter of a feature's time.
-np.empty(30 * 2**20, np.uint8)
+MAX_COLUMNS = 100_000
 
 
 class Rows(Protocol):

@@ -1,123 +1,165 @@
 """Conf files of `--name=value` lines, and the feature types and classifiers that they describe.
 
-`--type=NAME` names a module of `sonoscene.features` or `sonoscene.models`. The other options are
-the fields of that module's `TYPE`.
+`--type=NAME` names a type in the registry, and the other options are that type's fields.
+`--config=OTHER` takes the lines of another conf file, which this one's then override.
 """
 
-import importlib
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import MISSING, fields
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from sonoscene.errors import InputError, require
-from sonoscene.features.base import Feature
-from sonoscene.files import PACKAGE, ROOT, read_text
-from sonoscene.models.base import Classifier
+from sonoscene import registry
+from sonoscene.errors import InputError, error_context, require
+from sonoscene.extras import require_extra
+from sonoscene.paths import RECIPES, ROOT
+from sonoscene.registry import Kind
+from sonoscene.text import read_text
 
-CONF = ROOT / "conf"
+# A copy that `sonoscene init` laid out comes first. It lacks what later releases have added.
+CONF_FOLDERS = (ROOT / "conf", RECIPES / "conf")
+MAX_BYTES = 2**20
 BOOLEANS = {"true": True, "false": False}
-KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+RESERVED = {"type", "config", "help", "seed", "nj", "cmd", "device"}  # the steps' own options
 
 
 class Option(NamedTuple):
     value: Any
     origin: str  # where the user wrote it
+    file: Path | None = None  # at which a relative path in it starts
 
 
-def read_conf(path: Path) -> dict[str, Option]:
-    options = {}
-    for number, line in enumerate(read_text(path, 2**20).split("\n"), 1):
-        line = re.sub(r"(^|\s)#.*", "", line).strip()
-        if line:
-            name, equals, value = line.partition("=")
-            require(equals and name[:2] == "--", f"{path}:{number}: expected --name=value")
-            key = name[2:].strip().replace("-", "_")
-            options[key] = Option(value.strip(), f"{path}:{number}")
-    return options
+class Field(NamedTuple):
+    type: type
+    help: str
+    default: Any  # MISSING if it must be given
 
 
-def find_conf(name: str | Path, folder: Path = CONF) -> Path:
-    """A path as it is, or the file in `folder` that a bare name such as `mfcc` stands for."""
-    return folder / f"{name}.conf" if re.fullmatch(r"[\w-]+", str(name)) else Path(name)
-
-
-def find_type(package: str, name: Option) -> type:
-    known = isinstance(name.value, str) and re.fullmatch(r"[a-z]\w{0,50}", name.value)
-    if known and (PACKAGE / package / f"{name.value}.py").is_file():
-        module = importlib.import_module(f"sonoscene.{package}.{name.value}")
-        if hasattr(module, "TYPE"):
-            return module.TYPE
-    raise InputError(f"{name.origin}: there is no type {name.value!r} among the {package}")
-
-
-def described_fields(kind: type) -> dict[str, tuple[type, str]]:
-    """Each option's type and help text."""
-    hints = get_type_hints(kind, include_extras=True)
-    return {field.name: get_args(hints[field.name]) for field in fields(kind)}
+Options = dict[str, Option]
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def convert(name: str, option: Option, kind: type) -> Any:
+def find_conf(name: str | Path, beside: Path | None = None, subfolder: str = "") -> Path:
+    """The file in conf/ that a bare name such as `mfcc` stands for, or else a path.
+
+    A relative path starts at the file `beside`, if that names it.
+    """
+    if not re.fullmatch(r"[\w-]+", str(name)):
+        return beside.absolute().parent / name if beside else Path(name)
+    paths = [folder / subfolder / f"{name}.conf" for folder in CONF_FOLDERS]
+    return next((path for path in paths if path.exists()), paths[0])
+
+
+def read_conf(path: Path, subfolder: str = "", included_by: tuple[Path, ...] = ()) -> Options:
+    options = {}
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+        line = re.sub(r"(^|\s)#.*", "", line).strip()
+        if line:
+            name, equals, value = line.partition("=")
+            require(equals and name[:2] == "--", f"{path}:{number}: expected --name=value")
+            key = name[2:].strip().replace("-", "_")
+            options[key] = Option(value.strip(), f"{path}:{number}", path)
+    if base := options.pop("config", None):
+        with error_context(base.origin):
+            other, chain = find_conf(base.value, path, subfolder), (*included_by, path.resolve())
+            require(other.resolve() not in chain, f"{other} would include itself")
+            return read_conf(other, subfolder, chain) | options
+    return options
+
+
+def find_type(kind: Kind, options: Options, origin: object, plugin: object = None) -> type:
+    require("type" in options, f"{origin}: --type is missing")
+    with error_context(options["type"].origin):
+        return registry.find(kind, options["type"].value, plugin).type
+
+
+def fields_of(configurable: type) -> dict[str, Field]:
+    hints, described = get_type_hints(configurable, include_extras=True), {}
+    for field in (field for field in fields(configurable) if field.init):
+        hint = hints[field.name]
+        value_type, text, *_ = get_args(hint) if get_origin(hint) is Annotated else (hint, "")
+        where = f"{configurable.__name__}.{field.name}"
+        require(value_type in EXPECTED, f"{where}: an option must be an int, float, bool or str")
+        require(field.name not in RESERVED, f"{where}: the steps use that name; choose another")
+        described[field.name] = Field(value_type, text, field.default)
+    return described
+
+
+def convert(name: str, option: Option, value_type: type) -> Any:
     try:
         text = str(option.value)
-        value = BOOLEANS[text.lower()] if kind is bool else kind(text)
-        if kind is not float or math.isfinite(value):
+        value = BOOLEANS[text.lower()] if value_type is bool else value_type(text)
+        if value_type is not float or math.isfinite(value):
             return value
     except (KeyError, ValueError):
         pass
-    raise InputError(f"{option.origin}: {flag(name)} must be {KINDS[kind]}, not {option.value!r}")
+    expected = EXPECTED[value_type]
+    raise InputError(f"{option.origin}: {flag(name)} must be {expected}, not {option.value!r}")
 
 
-def build(package: str, options: Mapping[str, Option], origin: object) -> Any:
-    require("type" in options, f"{origin}: --type is missing")
-    kind = find_type(package, options["type"])
-    wanted = described_fields(kind)
+def build(kind: Kind, options: Options, origin: object, plugin: object = None) -> Any:
+    configurable: Any = find_type(kind, options, origin, plugin)
+    name_of_type, known = options["type"].value, fields_of(configurable)
+    values = {}
     for name, option in options.items():
-        require(
-            name in wanted or name == "type",
-            f"{option.origin}: unknown option {flag(name)}; "
-            f"{options['type'].value} takes {', '.join(map(flag, wanted))}",
-        )
-    missing = [flag(name) for name in wanted if name not in options]
+        if name != "type":
+            require(
+                name in known,
+                f"{option.origin}: unknown option {flag(name)}; "
+                f"{name_of_type} takes {', '.join(map(flag, known))}",
+            )
+            values[name] = convert(name, option, known[name].type)
+    missing = [
+        flag(n) for n, field in known.items() if n not in values and field.default is MISSING
+    ]
     require(not missing, f"{origin}: {', '.join(missing)} must be given")
-    values = {name: convert(name, options[name], wanted[name][0]) for name in wanted}
-    try:
-        return kind(**values)
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
+    if configurable.extra:
+        require_extra(configurable.extra, f"the {kind} {name_of_type}")
+    with error_context(origin):
+        return configurable(**values)
 
 
-def load(package: str, conf: str | Path, overrides: Mapping[str, object]) -> Any:
+def load(kind: Kind, conf: str | Path, overrides: Mapping[str, object]) -> Any:
     path = find_conf(conf)
     given = {name: Option(value, "the options given") for name, value in overrides.items()}
-    return build(package, read_conf(path) | given, path)
+    return build(kind, read_conf(path) | given, path)
 
 
-def load_feature(conf: str | Path, **overrides: object) -> Feature:
-    return load("features", conf, overrides)
+def load_feature(conf: str | Path, **overrides: object) -> Any:
+    return load("feature type", conf, overrides)
 
 
-def load_classifier(conf: str | Path, **overrides: object) -> Classifier:
-    return load("models", conf, overrides)
+def load_classifier(conf: str | Path, **overrides: object) -> Any:
+    return load("classifier", conf, overrides)
 
 
 def type_name(configured: object) -> str:
-    return type(configured).__module__.rpartition(".")[2]
+    return registry.entry_of(configured).name
 
 
 def to_settings(configured: Any) -> dict[str, Any]:
     """A feature type or a classifier, as it is stored in JSON."""
-    return {"type": type_name(configured), **asdict(configured)}
+    values = {
+        field.name: getattr(configured, field.name) for field in fields(configured) if field.init
+    }
+    return {"type": type_name(configured), **values}
 
 
-def from_settings(package: str, settings: object, origin: object) -> Any:
+def from_settings(kind: Kind, settings: object, origin: object, plugin: object = None) -> Any:
     if not isinstance(settings, dict):
-        raise InputError(f"{origin}: expected the settings of one of the {package}")
+        raise InputError(f"{origin}: expected the settings of a {kind}")
     options = {name: Option(value, str(origin)) for name, value in settings.items()}
-    return build(package, options, origin)
+    return build(kind, options, origin, plugin)
+
+
+def essential_settings(configured: Any) -> dict[str, Any]:
+    """The settings less those at their defaults, so that adding an option makes no work stale."""
+    defaults = {field.name: field.default for field in fields(configured)}
+    settings = to_settings(configured).items()
+    return {name: value for name, value in settings if value != defaults.get(name, MISSING)}

@@ -1,6 +1,8 @@
 """Where torch computes, and in which precision."""
 
 import re
+from functools import cache
+from pathlib import Path
 
 import torch
 
@@ -12,7 +14,6 @@ def open_device(name: str) -> tuple[torch.device, torch.dtype]:
     match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]+))?", name)
     if match is None:
         raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not '{name}'")
-    torch.set_num_threads(1)  # the order of sums, and so the weights, would follow the job count
     gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
     if name in ("auto", "cpu") and not gpus:
         device, native = torch.device("cpu"), cpu_has_bfloat16()
@@ -24,6 +25,9 @@ def open_device(name: str) -> tuple[torch.device, torch.dtype]:
     return device, torch.bfloat16 if native else torch.float32
 
 
+@cache
 def cpu_has_bfloat16() -> bool:
     """Without the instructions, torch emulates bfloat16 at a fraction of float32's speed."""
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    listing = Path("/proc/cpuinfo")
+    flags = listing.read_text().split() if listing.exists() else []
+    return torch.backends.mkldnn.is_available() and "avx512_bf16" in flags

@@ -1,11 +1,13 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+FAULTS_SHOWN = 10
 
 
 class InputError(ValueError):
-    """Something that the user can mend. The message names the file and the cause."""
+    """Something that the user can fix. The message names the file and the cause."""
 
 
 def require(condition: object, message: str) -> None:
@@ -13,11 +15,21 @@ def require(condition: object, message: str) -> None:
         raise InputError(message)
 
 
+def require_none(faults: Sequence[str]) -> None:
+    """Name several faults at once, so that the user need not meet them one by one."""
+    shown = list(faults[:FAULTS_SHOWN])
+    if len(faults) > FAULTS_SHOWN:
+        shown.append(f"and {len(faults) - FAULTS_SHOWN} more")
+    require(not faults, "\n  ".join(shown))
+
+
 @contextmanager
-def naming(place: object, *others: type[Exception]) -> Iterator[None]:
+def error_context(place: object, *others: type[Exception]) -> Iterator[None]:
     """Put a file or line in front of any InputError, and turn `others` into one."""
-    caught: tuple[type[Exception], ...] = (InputError, *others)
     try:
         yield
-    except caught as error:
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
+    except others as error:
         raise InputError(f"{place}: {error}") from None

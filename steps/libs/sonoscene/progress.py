@@ -10,13 +10,15 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-tqdm.monitor_interval = 0  # its thread must not be running when jobs are forked
+
+class Bar(tqdm):
+    monitor_interval = 0  # tqdm's thread must not be running when jobs are forked
 
 
 def progress(label: str, total: float, **options: Any) -> tqdm:
     seconds = 0.5 if sys.stderr.isatty() else 30
     options.setdefault("bar_format", "{l_bar}{bar:12}| {elapsed}<{remaining}{postfix}")
-    return tqdm(
+    return Bar(
         desc=label,
         total=total,
         mininterval=seconds,

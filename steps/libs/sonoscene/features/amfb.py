@@ -10,9 +10,10 @@ import numpy as np
 from sonoscene.arrays import Array, Rows, blocks
 from sonoscene.errors import InputError, require
 from sonoscene.features import dsp
-from sonoscene.features.base import Framed, Framing
+from sonoscene.features.base import FilterBank, Framed, Framing
 
 TINY = np.finfo(np.float32).tiny
+RESPONSE_POINTS = 2**14
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,23 @@ class Amfb(Framed):
     @property
     def dim(self) -> int:
         return len(self.real_filters) * self.num_ceps + 3
+
+    @property
+    def long_tailed_columns(self) -> list[int]:
+        """Flux and entropy, which reach tens of standard deviations."""
+        return [self.dim - 2, self.dim - 1]
+
+    def filter_bank(self) -> FilterBank:
+        hz = np.fft.fftshift(np.fft.fftfreq(RESPONSE_POINTS, self.hop_length / self.sample_rate))
+        gains = np.abs(np.fft.fftshift(np.fft.fft(self.filters.conj(), RESPONSE_POINTS), axes=1))
+        chain = (
+            f"Audio at {self.sample_rate} Hz → magnitude spectrum ({self.frame_length} samples "
+            f"every {self.hop_length}) → {self.num_bands} mel bands → logarithm → DCT "
+            f"({self.num_ceps}) → these filters, real and imaginary → with centroid, flux and "
+            f"entropy: {self.dim} columns."
+        )
+        title, responses = "The amplitude modulation filter bank", [(hz, gain) for gain in gains]
+        return FilterBank(title, "modulation frequency, Hz", responses, chain, self.bands)
 
     @property
     def framing(self) -> Framing:

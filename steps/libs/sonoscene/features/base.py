@@ -5,12 +5,13 @@ A feature type is a frozen dataclass whose fields are the options of its conf fi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from sonoscene.arrays import Array, Rows, blocks
 from sonoscene.errors import require
+from sonoscene.registry import Configurable, Kind
 
 # mono: W, or the mean of the channels. tracks: the same, and left and right of stereo as well.
 # stereo: left and right. first_order: W, Y, Z, X. ambisonic: up to fourth order, ACN/SN3D.
@@ -27,12 +28,22 @@ class Framing(NamedTuple):
     batch: int = 128  # the most frames that `analyse` gets at once
 
 
+class FilterBank(NamedTuple):
+    """Frequency responses, for a report to draw."""
+
+    title: str
+    axis: str  # the name of the frequency axis
+    responses: list[tuple[Array, Array]]  # of each filter: frequencies in Hz, and magnitudes
+    note: str = ""
+    nominal: Sequence[tuple[float, float]] = ()  # each one's centre and bandwidth, to compare
+
+
 @dataclass(frozen=True)
-class Feature(ABC):
+class Feature(Configurable, ABC):
     sample_rate: Annotated[int, "the audio is resampled to this rate, in Hz"]
 
+    kind: ClassVar[Kind] = "feature type"
     channels: ClassVar[Channels] = "mono"
-    neural: ClassVar[bool] = False  # whether its jobs can use a GPU
 
     def __post_init__(self) -> None:
         require(4000 <= self.sample_rate <= 384_000, "--sample-rate must be 4000 to 384000")
@@ -41,6 +52,19 @@ class Feature(ABC):
     @abstractmethod
     def dim(self) -> int:
         """The number of columns."""
+
+    @property
+    def long_tailed_columns(self) -> list[int]:
+        """The columns whose outliers a classifier may need to compress."""
+        return []
+
+    @property
+    def weights_digest(self) -> str | None:
+        """A digest of any pretrained weights, which a model records so as to refuse others."""
+        return None
+
+    def filter_bank(self) -> FilterBank | None:
+        return None
 
 
 @dataclass(frozen=True)

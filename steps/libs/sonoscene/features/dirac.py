@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sonoscene.arrays import Array
 from sonoscene.errors import require
 from sonoscene.features import dsp
-from sonoscene.features.base import Framed, Framing
+from sonoscene.features.base import FilterBank, Framed, Framing
 
 BLOCK_HOPS = 64
 BLOCKS_PER_BATCH = 4
@@ -98,6 +98,11 @@ class Dirac(Framed):
             response = scipy.fft.rfft(taps)[bins] * shift * np.where(bins == 0, 0.5, 1) / size
             bands.append(Band(slice(first, bins[-1] + 1), response.astype("c8"), points, real))
         return bands
+
+    def filter_bank(self) -> FilterBank:
+        hz = np.fft.rfftfreq(self.block_length, 1 / self.sample_rate)
+        responses = [(hz[band.bins][1:], np.abs(band.response)[1:]) for band in self.bands]
+        return FilterBank("The DirAC filter bank", "frequency, Hz", responses)
 
     def block_sums(self, block: Array) -> Array:
         """Sums of WW, WY, WZ, WX and the total energy, (5, bands, hops), for one block."""

@@ -14,13 +14,13 @@ import numpy as np
 import scipy.fft
 
 from sonoscene.arrays import Array
+from sonoscene.digests import digest, file_digest
 from sonoscene.errors import InputError, require
 from sonoscene.features.banded import TINY, check_piece, prepare
 from sonoscene.features.base import Pooled
 
 WHISPER, AST = "whisper", "audio-spectrogram-transformer"
 SHAPE_KEYS = {WHISPER: ("encoder_layers", "d_model"), AST: ("num_hidden_layers", "hidden_size")}
-NOT_INSTALLED = 'the encoder needs transformers: pip install ".[pretrained]"'
 MIN_SECONDS = 0.2  # a little more than one patch of a spectrogram transformer
 VARIANCE_FLOOR = 1e-6  # of normalised states
 
@@ -36,6 +36,7 @@ class Encoder(Pooled):
     bfloat16: Annotated[bool, "use bfloat16 where the processor has it, which is faster"]
 
     neural: ClassVar[bool] = True
+    extra: ClassVar[str] = "pretrained"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,6 +61,10 @@ class Encoder(Pooled):
     def tiers(self) -> dict[str, int]:
         width = 2 * len(self.layers) * read_shape(self.encoder).width
         return {f"the pretrained encoder up to {self.high_freq / 1000:g} kHz": width}
+
+    @property
+    def weights_digest(self) -> str:
+        return weights_digest(self.encoder)
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         """Per layer, the mean and the log deviation over time of its normalised states."""
@@ -148,12 +153,8 @@ def through(layers: Any, first: Any, **options: None) -> list[Any]:
 
 def fetch(kind: str, name: str, **options: object) -> Any:
     """Load with one of transformers' classes: from the disk if possible, else from the hub."""
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(NOT_INSTALLED) from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    import transformers
+
     for offline in [True] if Path(name).is_dir() else [True, False]:
         try:
             return getattr(transformers, kind).from_pretrained(
@@ -175,23 +176,37 @@ class Shape(NamedTuple):
     width: int
 
 
-def find_config(name: str) -> Path:
-    """The encoder's config.json: in its folder, in the hub's cache, or else downloaded."""
+def find_file(name: str, file: str) -> Path:
+    """One of the encoder's files: in its folder, in the hub's cache, or else downloaded."""
     if Path(name).is_dir():
-        return Path(name, "config.json")
+        return Path(name, file).resolve(strict=True)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(name, "config.json")
-    return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json"))
+    cached = try_to_load_from_cache(name, file)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, file))
+
+
+def weight_files(name: str) -> list[Path]:
+    try:
+        return [find_file(name, "model.safetensors")]
+    except Exception:  # a large model comes in shards
+        index = json.loads(find_file(name, "model.safetensors.index.json").read_bytes())
+        return [find_file(name, shard) for shard in sorted(set(index["weight_map"].values()))]
+
+
+@cache
+def weights_digest(name: str) -> str:
+    try:
+        return digest([file_digest(path) for path in weight_files(name)])
+    except Exception as error:  # the hub raises many kinds
+        raise failure(name, error) from None
 
 
 @cache
 def read_shape(name: str) -> Shape:
     """Every step asks for the width, so this does without transformers."""
     try:
-        config = dict(json.loads(find_config(name).read_bytes()))
-    except ImportError:
-        raise InputError(NOT_INSTALLED) from None
+        config = dict(json.loads(find_file(name, "config.json").read_bytes()))
     except Exception as error:  # the hub raises many kinds
         raise failure(name, error) from None
     family = str(config.get("model_type"))

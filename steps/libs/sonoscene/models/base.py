@@ -11,8 +11,10 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from sonoscene.arrays import Array
+from sonoscene.registry import Configurable, Kind
 
 Weights = dict[str, Array]
+Tiers = dict[str, dict[str, slice]]  # pooled type -> tier -> its columns
 
 
 class Examples(Protocol):
@@ -25,8 +27,8 @@ class Examples(Protocol):
     locations: Array  # the location of each, counted from 0
     lengths: Array  # the frames in each
     dim: int
-    # For pooled features: type -> tier -> its columns, the flag first. Otherwise empty.
-    tiers: dict[str, dict[str, slice]]
+    tiers: Tiers  # empty unless the features are pooled; a row that lacks a tier has zeros there
+    long_tailed: list[int]  # the columns that their feature types say have outliers
 
     def __len__(self) -> int: ...
 
@@ -48,12 +50,12 @@ class Trained(NamedTuple):
     weights: Weights
     curves: dict[str, list[float]]  # for the report: a name with its unit -> a value per pass
     notes: list[str]  # sentences for the user about what was trained
+    calibrated: bool = False  # whether its scores were fitted as log-odds for unseen locations
 
 
 @dataclass
 class Scorer(ABC):
     context: tuple[int, int] = field(default=(0, 0), init=False)  # frames before and after
-    calibrated: ClassVar[bool] = False  # whether its scores are log-odds as they stand
 
     @abstractmethod
     def evidence(self, frames: Array) -> Array:
@@ -63,10 +65,19 @@ class Scorer(ABC):
         """An utterance's log-odds, up to a temperature, from the mean over its frames."""
         return mean_evidence
 
+    def embeddings(self, frames: Array) -> Array:
+        """Turn frames, with their context, into the vectors that the decision is made from."""
+        before, after = self.context
+        return frames[before : len(frames) - after]
+
 
 @dataclass(frozen=True)
-class Classifier(ABC):
-    neural: ClassVar[bool] = False  # whether its jobs can use a GPU
+class Classifier(Configurable, ABC):
+    kind: ClassVar[Kind] = "classifier"
+    # Otherwise a recipe fits a temperature to the scores of its folds.
+    calibrates_itself: ClassVar[bool] = False
+    # Otherwise it gets zeros for the tiers that only some training files have.
+    handles_tiers: ClassVar[bool] = False
 
     @abstractmethod
     def train(self, examples: Examples, run: Run) -> Trained: ...

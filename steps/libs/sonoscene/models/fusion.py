@@ -1,7 +1,7 @@
 """The classifier of pooled features: a kernel expert per feature type, mixed and calibrated.
 
-A type has one expert for each number of its tiers, and each combination of experts has its own
-mixing weights. So a row is judged by models that were fitted to just what that row has.
+An expert is fitted once for each number of its type's tiers, and each combination of those has its
+own mixing weights. So a row is judged by models that were fitted to just what that row has.
 """
 
 from dataclasses import dataclass
@@ -9,21 +9,16 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from sonoscene.arrays import Array
+from sonoscene.arrays import Array, softmax
+from sonoscene.config import flag
 from sonoscene.errors import require
-from sonoscene.models.base import (
-    Classifier,
-    Examples,
-    Run,
-    Scorer,
-    Trained,
-    Weights,
-    mean_and_scale,
-)
+from sonoscene.models.base import Classifier, Examples, Run, Scorer, Trained, Weights
+from sonoscene.models.calibration import calibration_error, mixing_weights
+from sonoscene.models.experts import NO_FLAG, Expert, TierColumns
 from sonoscene.models.kernel_ridge import similarity, solve
-from sonoscene.models.mixing import mixing_weights
+from sonoscene.models.tiers import shared_tiers
 
-NO_FLAG = -1  # in place of a flag column, for features without tiers
+CALIBRATION_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -40,86 +35,95 @@ class Fusion(Classifier):
     default_scale: Annotated[float, "the same where no location can be held out"]
     max_rows: Annotated[int, "the most rows to learn from; memory grows with its square"]
 
+    calibrates_itself: ClassVar[bool] = True
+    handles_tiers: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         for name in "sharpness", "row_noise", "clip", "tier_decay", "min_scale", "default_scale":
-            require(getattr(self, name) > 0, f"--{name.replace('_', '-')} must be positive")
+            require(getattr(self, name) > 0, f"{flag(name)} must be positive")
         for name in "location_noise", "balance", "mixing_penalty":
-            require(getattr(self, name) >= 0, f"--{name.replace('_', '-')} must not be negative")
+            require(getattr(self, name) >= 0, f"{flag(name)} must not be negative")
         require(2 <= self.max_rows <= 20_000, "--max-rows must be from 2 to 20000")
 
     def train(self, examples: Examples, run: Run) -> Trained:
-        labels, locations = (
-            np.repeat(of, examples.lengths) for of in (examples.labels, examples.locations)
-        )
+        labels = np.repeat(examples.labels, examples.lengths)
+        locations = np.repeat(examples.locations, examples.lengths)
         require(self.max_rows > labels.max(), "--max-rows must be at least the number of scenes")
         chosen = choose_rows(labels, locations, self.max_rows, run.seed)
-        rows, filled = read_rows(examples, chosen)
-        layouts, notes = shared_tiers(examples, filled / len(labels))
+        rows = read_rows(examples, chosen)
+        tiers, _, notes = shared_tiers(examples)
         if not chosen.all():
             notes.append(
                 f"Learnt from {len(rows)} of {len(labels)} rows, spread over all locations."
             )
         labels, locations = labels[chosen], locations[chosen]
+        types = {name: TierColumns.of(list(own.values()), rows) for name, own in tiers.items()}
+        types = types or {"features": TierColumns(np.array([[NO_FLAG, 0, examples.dim]]))}
 
         weights: Weights = {}
         held_out = []
-        for part, layout in enumerate(layouts.values()):
-            fitted, scores = self.train_part(rows, layout, labels, locations)
-            weights |= {f"{part}.{name}": array for name, array in fitted.items()}
+        for number, columns in enumerate(types.values()):
+            expert, scores = self.fit_expert(rows, columns, labels, locations)
+            weights |= expert.to_weights(number)
             held_out.append(scores)
         # A scene's only location cannot be recognised once it is held out.
-        fair = (count_locations(labels, locations) > 1)[labels]
+        testable = (count_locations(labels, locations) > 1)[labels]
+        held_out = [scores[:, testable] for scores in held_out]
+        labels, locations = labels[testable], locations[testable]
         # Few columns tell locations apart by chance more easily, so they need more proof.
-        widths = np.array([widths_of(layout)[-1] for layout in layouts.values()])
+        widths = np.array([columns.widths[-1] for columns in types.values()])
         penalties = self.mixing_penalty * np.maximum(self.narrow_columns / widths, 1)
-        weights["mixing"] = self.mix(
-            [scores[:, fair] for scores in held_out], labels[fair], locations[fair], penalties
-        )
-        if not fair.any():
-            notes.append("No scene has two locations, so the probabilities are not calibrated.")
-        if len(layouts) > 1:
-            full = weights["mixing"][(-1,) * len(layouts)]
-            shares = (f"{name} {share:.0%}" for name, share in zip(layouts, full / full.sum()))
+        weights["mixing"] = self.mix(held_out, labels, locations, penalties)
+        if len(types) > 1:
+            full = weights["mixing"][(-1,) * len(types)]
+            shares = (f"{name} {share:.0%}" for name, share in zip(types, full / full.sum()))
             notes.append(f"Weights in the decision: {', '.join(shares)}.")
-        return Trained(weights, {}, notes)
+        if testable.all():
+            error = self.held_out_calibration_error(held_out, labels, locations, penalties)
+            notes.append(f"Its calibration error at held-out locations is {error:.3f}.")
+        else:
+            notes.append("A scene has only one location, so the probabilities are not calibrated.")
+        return Trained(weights, {}, notes, calibrated=bool(testable.all()))
 
-    def train_part(
-        self, rows: Array, layout: Array, labels: Array, locations: Array
-    ) -> tuple[Weights, Array]:
-        """Fit one type's experts. Also return their held-out scores, (tiers, rows, scenes)."""
-        mean, scale = mean_and_scale(iter([rows[:, columns_of(layout)]]))
-        part = {"layout": layout, "mean": mean, "scale": scale}
-        part["centres"] = self.standardise(rows, part).astype(np.float16)
-        centres = part["centres"].astype(np.float32)
-
+    def fit_expert(
+        self, rows: Array, columns: TierColumns, labels: Array, locations: Array
+    ) -> tuple[Expert, Array]:
+        """One type's expert, and its held-out scores, (tiers, rows, scenes)."""
+        expert = Expert.around(rows, columns, self.clip, self.tier_decay)
         # A scene with more locations is nearer to any new row, so its target is lower.
         sizes = count_locations(labels, locations)
-        sizes = sizes / sizes.mean()
-        targets = np.diag(sizes**-self.balance)[labels]
+        targets = np.diag((sizes / sizes.mean()) ** -self.balance)[labels]
         targets -= targets.mean(axis=1, keepdims=True)
-        experts = []
-        for width in widths_of(layout):
-            covariance = similarity(centres[:, :width], centres[:, :width], self.sharpness).astype(
-                float
-            )
+        fits = []
+        for width in columns.widths:
+            centres = expert.centres[:, :width]
+            covariance = similarity(centres, centres, self.sharpness).astype(float)
             covariance[locations[:, None] == locations] += self.location_noise
             covariance[np.diag_indices(len(rows))] += self.row_noise
-            experts.append(solve(covariance, targets, locations))
-        coefficients, held_out = np.stack(experts, axis=1)
-        return part | {"coefficients": coefficients.astype(np.float32)}, held_out
+            fits.append(solve(covariance, targets, locations))
+        coefficients, held_out = np.stack(fits, axis=1)
+        expert.coefficients = coefficients.astype(np.float32)
+        return expert, held_out
 
-    def standardise(self, rows: Array, part: Weights) -> Array:
-        layout = part["layout"]
-        scores = (rows[:, columns_of(layout)] - part["mean"]) / part["scale"]
-        emphasis = np.repeat(
-            self.tier_decay ** (np.arange(len(layout)) / 2), layout[:, 2] - layout[:, 1]
-        )
-        return np.clip(scores, -self.clip, self.clip) * emphasis.astype(np.float32)
+    def held_out_calibration_error(
+        self, held_out: list[Array], labels: Array, locations: Array, penalties: Array
+    ) -> float:
+        """With each row's location left out of both the experts and their mixing."""
+        scores = np.stack([by_tiers[-1] for by_tiers in held_out], axis=2)
+        folds = np.unique(locations, return_inverse=True)[1] % CALIBRATION_FOLDS
+        log_odds = np.zeros(scores.shape[:2])
+        for fold in np.unique(folds):
+            rest = folds != fold
+            mixing = mixing_weights(
+                scores[rest], labels[rest], locations[rest], penalties, self.min_scale
+            )
+            log_odds[~rest] = scores[~rest] @ mixing
+        return calibration_error(softmax(log_odds).max(axis=1), log_odds.argmax(axis=1) == labels)
 
     def mix(
         self, held_out: list[Array], labels: Array, locations: Array, penalties: Array
     ) -> Array:
-        """Each part's weight, indexed by how many tiers a row has of every part."""
+        """Each expert's weight, indexed by how many tiers a row has of every type."""
         mixing = np.zeros([len(scores) + 1 for scores in held_out] + [len(held_out)], np.float32)
         for depths in np.ndindex(mixing.shape[:-1]):
             present = np.flatnonzero(depths)
@@ -133,81 +137,41 @@ class Fusion(Classifier):
         return mixing
 
     def scorer(self, weights: Weights, device: str = "auto") -> Scorer:
-        names = "layout", "mean", "scale", "centres", "coefficients"
-        parts = [
-            {name: weights[f"{part}.{name}"] for name in names}
-            for part in range(weights["mixing"].shape[-1])
-        ]
-        for part in parts:
-            part["centres"] = part["centres"].astype(np.float32)
-        return FusionScorer(self, parts, weights["mixing"])
+        numbers = range(weights["mixing"].shape[-1])
+        experts = [Expert.from_weights(weights, n, self.clip, self.tier_decay) for n in numbers]
+        return FusionScorer(experts, weights["mixing"], self.sharpness)
 
 
 @dataclass
 class FusionScorer(Scorer):
-    options: Fusion
-    parts: list[Weights]
+    experts: list[Expert]
     mixing: Array
-
-    calibrated: ClassVar[bool] = True
+    sharpness: float
 
     def evidence(self, frames: Array) -> Array:
-        depths = [depth_of(frames, part["layout"]) for part in self.parts]
+        depths = [expert.columns.depths(frames) for expert in self.experts]
         require(
             np.any(depths, axis=0).all(),
             "the audio has none of the features that the model learnt from; is its sample rate "
             "too low? The best and pretrained systems need at least 8 kHz",
         )
         mixing = self.mixing[tuple(depths)]
-        total = np.zeros((len(frames), self.parts[0]["coefficients"].shape[-1]), np.float32)
-        for part, depth, weight in zip(self.parts, depths, mixing.T):
-            for tier, width in enumerate(widths_of(part["layout"])):
+        total = np.zeros((len(frames), self.experts[0].coefficients.shape[-1]), np.float32)
+        for expert, depth, weight in zip(self.experts, depths, mixing.T):
+            for tier, width in enumerate(expert.columns.widths):
                 if (rows := depth == tier + 1).any():
-                    points = self.options.standardise(frames[rows], part)[:, :width]
-                    kernel = similarity(points, part["centres"][:, :width], self.options.sharpness)
-                    total[rows] += weight[rows, None] * (kernel @ part["coefficients"][tier])
+                    points = expert.standardise(frames[rows])[:, :width]
+                    kernel = similarity(points, expert.centres[:, :width], self.sharpness)
+                    total[rows] += weight[rows, None] * (kernel @ expert.coefficients[tier])
         return total
 
-
-# A layout has a row for each tier of one type: its flag column, first column and end column.
-
-
-def columns_of(layout: Array) -> Array:
-    return np.concatenate([np.arange(start, stop) for _, start, stop in layout])
-
-
-def widths_of(layout: Array) -> Array:
-    """The number of columns in the first tier, the first two, and so on."""
-    return np.cumsum(layout[:, 2] - layout[:, 1])
-
-
-def depth_of(rows: Array, layout: Array) -> Array:
-    """How many of the first tiers each row has."""
-    flags = layout[:, 0]
-    return np.cumprod((rows[:, flags] != 0) | (flags == NO_FLAG), axis=1).sum(axis=1)
-
-
-def shared_tiers(examples: Examples, filled: Array) -> tuple[dict[str, Array], list[str]]:
-    """Each type's layout of the tiers that all rows have, and sentences that say which they are.
-
-    `filled` is the share of the rows in which each column is not zero.
-    """
-    if not examples.tiers:
-        return {"features": np.array([[NO_FLAG, 0, examples.dim]])}, []
-    layouts = {}
-    used: list[str] = []
-    partial: list[str] = []
-    for kind, tiers in examples.tiers.items():
-        shared = {name: span for name, span in tiers.items() if filled[span.start] == 1}
-        used += shared
-        partial += [name for name, span in tiers.items() if 0 < filled[span.start] < 1]
-        if shared:
-            layouts[kind] = np.array([[s.start, s.start + 1, s.stop] for s in shared.values()])
-    require(layouts, "the training files have no features in common; is a sample rate too low?")
-    notes = [f"Trained on what all training files have: {'; '.join(used)}."]
-    if partial:
-        notes.append(f"Left out, because only some training files have it: {'; '.join(partial)}.")
-    return layouts, notes
+    def embeddings(self, frames: Array) -> Array:
+        """Each type's standardised columns, at a squared length of its share in the decision."""
+        weights = self.mixing[(-1,) * len(self.experts)]
+        points = [expert.standardise(frames) for expert in self.experts]
+        lengths = [np.linalg.norm(own, axis=1, keepdims=True) + 1e-12 for own in points]
+        scales = np.sqrt(weights / weights.sum())
+        return np.hstack([own * scale / n for own, scale, n in zip(points, scales, lengths)])
 
 
 def count_locations(labels: Array, locations: Array) -> Array:
@@ -225,19 +189,13 @@ def choose_rows(labels: Array, locations: Array, most: int, seed: int) -> Array:
     return np.isin(np.arange(len(labels)), order[:most])
 
 
-def read_rows(examples: Examples, chosen: Array) -> tuple[Array, Array]:
-    """The chosen rows, and in how many of all rows each column is not zero."""
-    rows, filled, kept = (
-        np.empty((chosen.sum(), examples.dim), np.float32),
-        np.zeros(examples.dim),
-        0,
-    )
+def read_rows(examples: Examples, chosen: Array) -> Array:
+    rows, kept = np.empty((chosen.sum(), examples.dim), np.float32), 0
     for index, wanted in enumerate(np.split(chosen, np.cumsum(examples.lengths)[:-1])):
-        matrix = examples[index]
-        filled += (matrix != 0).sum(axis=0)
-        rows[kept : kept + wanted.sum()] = matrix[wanted]
-        kept += wanted.sum()
-    return rows, filled
+        if wanted.any():
+            rows[kept : kept + wanted.sum()] = examples[index][wanted]
+            kept += wanted.sum()
+    return rows
 
 
 TYPE = Fusion

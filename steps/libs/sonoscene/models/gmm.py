@@ -46,7 +46,8 @@ class Gmm(Classifier):
         require(self.kmeans_frames >= 1, "--kmeans-frames must be at least 1")
         require(self.tolerance >= 0, "--tolerance must not be negative")
         limits = (self.added_variance, self.variance_floor)
-        require(min(limits) >= 0 < max(limits), "need an added variance or a floor above 0")
+        require(min(limits) >= 0, "--added-variance and --variance-floor must not be negative")
+        require(max(limits) > 0, "need an added variance or a floor above 0")
 
     def train(self, examples: Examples, run: Run) -> Trained:
         mean, scale = mean_and_scale(examples[index] for index in range(len(examples)))
@@ -134,6 +135,9 @@ class GmmScorer(Scorer):
         runs = self.gaussians.runs(with_ones(frames, self.mean, self.scale))
         joints = map(self.gaussians.log_densities, runs)
         return np.hstack([normalise(joint.reshape(*self.shape, -1)) for joint in joints]).T
+
+    def embeddings(self, frames: Array) -> Array:
+        return (frames - self.mean) / self.scale
 
 
 TYPE = Gmm

@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoscene import statistics
 from sonoscene.arrays import Array, softmax
-from sonoscene.datadir import DataDir
-from sonoscene.decoding import Decoded
-from sonoscene.statistics import Estimate
+from sonoscene.data.datadir import DataDir
+from sonoscene.errors import require
+from sonoscene.models.calibration import calibration_error
+from sonoscene.pipeline.decoding import Decoded
+from sonoscene.pipeline.experiment import DEVELOPMENT, EVALUATION, Experiment
+from sonoscene.reports.statistics import Estimate, difference_interval, mean_interval
 
 
 class Outcomes:
@@ -18,12 +20,10 @@ class Outcomes:
     def __init__(self, data: DataDir, decoded: Mapping[str, Decoded]) -> None:
         self.data, self.decoded, self.systems = data, decoded, list(decoded)
         self.keys = sorted(decoded[self.systems[0]].predictions)
-        origins = {origin: track for track, origin in data.get("utt2uniq").items()}
-        self.listed = [origins.get(key, key) for key in self.keys]
-        self.labels, self.locations, self.folds = (
-            np.array([data.get(name).get(key, "eval") for key in self.listed])
-            for name in ("utt2scene", "utt2spk", "utt2fold")
-        )
+        self.listed = [data.first_tracks[key] for key in self.keys]
+        self.labels = np.array([data["utt2scene"][key] for key in self.listed])
+        self.locations = np.array([data["utt2spk"][key] for key in self.listed])
+        self.folds = np.array([data.get("utt2fold").get(key, EVALUATION) for key in self.listed])
         names, self.truth = np.unique(self.labels, return_inverse=True)
         self.scenes: list[str] = names.tolist()
         self.fold_names = sorted(set(self.folds.tolist()), key=lambda fold: (len(fold), fold))
@@ -31,52 +31,40 @@ class Outcomes:
         self.correct = self.predicted == self.labels[:, None]
         self.num_locations = len(set(self.locations))
 
-    def resampled(self, groups: Array) -> Array:
-        return statistics.resampled_shares(self.correct, groups, self.locations)
-
-    @cached_property
-    def overall(self) -> Array:
-        """Accuracy, (1 + resamples, systems)."""
-        return self.resampled(np.zeros(len(self.keys), int))[:, 0]
-
-    @cached_property
-    def by_scene(self) -> Array:
-        """Accuracy, (1 + resamples, scenes, systems)."""
-        return self.resampled(self.truth)
-
-    def estimates(self, resampled: Array, chosen: Array | slice = slice(None)) -> list[Estimate]:
-        """Each system's accuracy on the chosen utterances, from (1 + resamples, systems)."""
-        count = len(set(self.locations[chosen]))
-        return [statistics.share_interval(column, count) for column in resampled.T]
+    def accuracy_on(self, chosen: Array) -> list[Estimate]:
+        """Each system's accuracy on some of the utterances."""
+        return [mean_interval(hits, self.locations[chosen]) for hits in self.correct[chosen].T]
 
     @cached_property
     def accuracy(self) -> list[Estimate]:
-        return self.estimates(self.overall)
+        return self.accuracy_on(np.ones(len(self.keys), bool))
 
     @cached_property
     def balanced_accuracy(self) -> list[Estimate]:
-        return self.estimates(np.nanmean(self.by_scene, axis=1))
+        weights = 1 / np.bincount(self.truth)[self.truth]
+        return [mean_interval(hits, self.locations, weights) for hits in self.correct.T]
 
     @cached_property
     def scene_accuracy(self) -> list[list[Estimate]]:
-        scenes = range(len(self.scenes))
-        return [self.estimates(self.by_scene[:, scene], self.truth == scene) for scene in scenes]
+        return [self.accuracy_on(self.labels == scene) for scene in self.scenes]
 
     @cached_property
     def fold_accuracy(self) -> list[list[Estimate]]:
         return [self.accuracy_on(self.folds == fold) for fold in self.fold_names]
 
-    def accuracy_on(self, chosen: Array) -> list[Estimate]:
-        hits, locations = self.correct[chosen], self.locations[chosen]
-        shares = statistics.resampled_shares(hits, np.zeros(len(hits), int), locations)
-        return self.estimates(shares[:, 0], chosen)
-
     def difference(self, one: int, other: int) -> Estimate:
-        return statistics.interval(self.overall[:, one] - self.overall[:, other])
+        return difference_interval(self.correct[:, one], self.correct[:, other], self.locations)
 
     def confidences(self, system: str, temperature: float = 1) -> Array:
         scores = np.array([self.decoded[system].scores[key] for key in self.keys], float)
         return softmax(scores / temperature).max(axis=1)
+
+    def calibration_error(self, system: str) -> float | None:
+        """None unless every fold's model calibrated itself."""
+        if not self.decoded[system].calibrated:
+            return None
+        correct = self.correct[:, self.systems.index(system)]
+        return calibration_error(self.confidences(system), correct)
 
     def confusion(self, system: int) -> tuple[list[str], Array]:
         """The answers given, and the share of each scene that got each answer."""
@@ -86,3 +74,17 @@ class Outcomes:
         for scene, answer in zip(self.truth, predicted):
             counts[scene, answers.index(answer)] += 1
         return answers, counts / counts.sum(axis=1, keepdims=True)
+
+
+def read_outcomes(experiment: Experiment) -> list[Outcomes]:
+    """Those of the folds, then those of any evaluation set that has labels."""
+    development = experiment.sets[DEVELOPMENT]
+    require(development.folds, f"{development.path}: has no utt2fold, so nothing was tested")
+    experiment.require_finished()
+    return [
+        Outcomes(
+            data, {s.name: experiment.decoded(s, name == EVALUATION) for s in experiment.systems}
+        )
+        for name, data in experiment.sets.items()
+        if "utt2scene" in data.tables
+    ]

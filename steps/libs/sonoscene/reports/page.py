@@ -24,7 +24,7 @@ STYLE = {
 }
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -59,13 +59,17 @@ def picture(title: str, figure: Figure, note: str = "") -> Picture:
 
 
 def html(
-    title: str, warnings: Sequence[str], notes: Sequence[str], sections: Sequence[Table | Picture]
+    title: str,
+    warnings: Sequence[str],
+    notes: Sequence[str],
+    sections: Sequence[PageTable | Picture],
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True
     )
     template = environment.get_template("page.html")
-    return template.render(title=title, warnings=warnings, notes=notes, sections=sections)
+    shown = [section for section in sections if isinstance(section, Picture) or section.rows]
+    return template.render(title=title, warnings=warnings, notes=notes, sections=shown)
 
 
 def escaped(text: str) -> str:
@@ -74,11 +78,11 @@ def escaped(text: str) -> str:
 
 
 def markdown(
-    title: str, warnings: Sequence[str], notes: Sequence[str], tables: Sequence[Table]
+    title: str, warnings: Sequence[str], notes: Sequence[str], tables: Sequence[PageTable]
 ) -> str:
     paragraphs = [f"# {escaped(title)}", *(f"**{escaped(text)}**" for text in warnings)]
     paragraphs += map(escaped, notes)
-    for table in tables:
+    for table in (table for table in tables if table.rows):
         rows = [[escaped(cell) for cell in row] for row in (table.header, *table.rows)]
         widths = [min(max(3, *map(len, column)), 40) for column in zip(*rows)]
         rows.insert(1, ["-" * width for width in widths])

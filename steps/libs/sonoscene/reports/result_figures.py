@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sonoscene.features.amfb import Amfb
-from sonoscene.features.dirac import Dirac
+from sonoscene.features.base import FilterBank
 from sonoscene.reports.outcomes import Outcomes
-from sonoscene.reports.page import Picture, Table, colour, picture
+from sonoscene.reports.page import PageTable, Picture, colour, picture
 from sonoscene.reports.result_tables import published
 
 WIDTH = 6  # inches: text is still legible when this fills a phone
@@ -78,42 +77,20 @@ def training_curves(curves: Mapping[str, Mapping[str, Mapping[str, list[float]]]
     return pictures
 
 
-def modulation_filters(amfb: Amfb) -> list[Table | Picture]:
+def filter_bank(bank: FilterBank) -> list[PageTable | Picture]:
+    """The responses, and how they measure against any nominal centres and bandwidths."""
     figure = Figure((WIDTH, 3))
     axes = figure.subplots()
-    size = 1 << 14
-    hz = np.fft.fftshift(np.fft.fftfreq(size, amfb.hop_length / amfb.sample_rate))
-    rows = []
-    for number, (taps, (centre, bandwidth)) in enumerate(zip(amfb.filters, amfb.bands)):
-        gain = np.abs(np.fft.fftshift(np.fft.fft(taps.conj(), size)))
+    measured = []
+    for number, (hz, gain) in enumerate(bank.responses):
         level = 20 * np.log10(gain / gain.max() + 1e-9)
-        axes.plot(hz[hz >= 0], level[hz >= 0], color=colour(number))
-        measured = (hz[gain.argmax()], np.count_nonzero(level > -3) * (hz[1] - hz[0]))
-        numbers = (f"{value:.2f}" for value in (centre, bandwidth, *measured))
-        rows.append([str(number), *numbers, str(np.count_nonzero(taps))])
-    axes.set(xlabel="modulation frequency, Hz", ylabel="gain, dB", ylim=(-30, 1), xlim=(0, hz[-1]))
-    header = ["filter", "centre", "bandwidth", "measured centre", "measured bandwidth", "taps"]
-    chain = (
-        f"Audio at {amfb.sample_rate} Hz → magnitude spectrum ({amfb.frame_length} samples every "
-        f"{amfb.hop_length}) → {amfb.num_bands} mel bands → logarithm → DCT ({amfb.num_ceps}) → "
-        f"these filters, real and imaginary → with centroid, flux and entropy: {amfb.dim} columns."
-    )
-    return [
-        picture("The amplitude modulation filter bank", figure, chain),
-        Table("Modulation filters, Hz", header, rows),
+        axes.plot(hz, level, color=colour(number % 5), lw=1)
+        measured.append((hz[gain.argmax()], np.count_nonzero(level > -3) * (hz[1] - hz[0])))
+    top = max(hz[-1] for hz, _ in bank.responses)
+    axes.set(xlabel=bank.axis, ylabel="gain, dB", ylim=(-40, 2), xlim=(0, top))
+    header = ["filter", "centre", "bandwidth", "measured centre", "measured bandwidth"]
+    rows = [
+        [str(number), *(f"{value:.2f}" for value in (*nominal, *found))]
+        for number, (nominal, found) in enumerate(zip(bank.nominal, measured))
     ]
-
-
-def dirac_bands(dirac: Dirac) -> list[Table | Picture]:
-    figure = Figure((WIDTH, 2.6))
-    axes = figure.subplots()
-    for number, band in enumerate(dirac.bands):
-        hz = np.arange(band.bins.start, band.bins.stop) * dirac.sample_rate / dirac.block_length
-        gain = np.abs(band.response)
-        axes.plot(
-            hz[1:], 20 * np.log10(gain / gain.max() + 1e-9)[1:], color=colour(number % 3), lw=1
-        )
-    axes.set(
-        xlabel="frequency, Hz", ylabel="gain, dB", ylim=(-40, 2), xlim=(0, dirac.sample_rate / 2)
-    )
-    return [picture("The DirAC filter bank", figure)]
+    return [picture(bank.title, figure, bank.note), PageTable(f"{bank.title}, Hz", header, rows)]

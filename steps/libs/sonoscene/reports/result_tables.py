@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sonoscene import audio, statistics
-from sonoscene.datadir import NO_SCENE
+from sonoscene.audio.files import is_pipe
+from sonoscene.data.datadir import NO_SCENE
 from sonoscene.reports.outcomes import Outcomes
-from sonoscene.reports.page import Table
-from sonoscene.statistics import Estimate
+from sonoscene.reports.page import PageTable
+from sonoscene.reports.records import predictions_of
+from sonoscene.reports.statistics import Estimate
 
 MISTAKES_SHOWN = 10
 
@@ -28,13 +29,13 @@ def published(outcomes: Outcomes, system: str, *keys: str) -> str:
     return f"{found:g}" if found else ""
 
 
-def table_of(title: str, columns: Mapping[str, Sequence[str]], note: str = "") -> Table:
+def table_of(title: str, columns: Mapping[str, Sequence[str]], note: str = "") -> PageTable:
     """A table of those columns that hold anything."""
     filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(title, list(filled), list(zip(*filled.values())), note)
+    return PageTable(title, list(filled), list(zip(*filled.values())), note)
 
 
-def accuracy(outcomes: Outcomes, title: str) -> Table:
+def accuracy(outcomes: Outcomes, title: str) -> PageTable:
     systems, corpus = outcomes.systems, outcomes.data.corpus
     columns = {
         "system": systems,
@@ -47,17 +48,13 @@ def accuracy(outcomes: Outcomes, title: str) -> Table:
         name = f"without {corpus['also_without']}"
         columns[f"{name}, %"] = list(map(percent, rest))
         columns[f"published {name}"] = [published(outcomes, s, "without") for s in systems]
-    columns["calibration error"] = [
-        f"{statistics.calibration_error(outcomes.confidences(system), correct):.3f}"
-        if outcomes.decoded[system].calibrated
-        else ""
-        for system, correct in zip(systems, outcomes.correct.T)
-    ]
-    units = (
-        "clips, as their locations are unknown" if corpus.get("locations_unknown") else "locations"
-    )
+    errors = map(outcomes.calibration_error, systems)
+    columns["calibration error"] = ["" if error is None else f"{error:.3f}" for error in errors]
+    units = "locations"
+    if corpus.get("locations_unknown"):
+        units = "clips, as their locations are unknown"
     note = (
-        f"In brackets are 95 % intervals, from resampling the {outcomes.num_locations} {units}. "
+        f"In brackets are 95 % intervals over the {outcomes.num_locations} {units}. "
         "Balanced accuracy is the mean over scenes."
     )
     if silent := int((outcomes.predicted == NO_SCENE).all(axis=1).sum()):
@@ -65,18 +62,19 @@ def accuracy(outcomes: Outcomes, title: str) -> Table:
     return table_of(title, columns, note)
 
 
-def by_fold(outcomes: Outcomes) -> Table:
+def by_fold(outcomes: Outcomes) -> PageTable:
     columns = {"system": outcomes.systems}
     for fold, estimates in zip(outcomes.fold_names, outcomes.fold_accuracy):
         columns[f"fold {fold}"] = list(map(percent, estimates))
+    papers = outcomes.data.corpus.get("published", {})
+    by_system = (papers.get(system, {}).get("folds", {}) for system in outcomes.systems)
     columns["published, by the authors' folds"] = [
-        ", ".join(filter(None, (published(outcomes, s, "folds", fold) for fold in "1234")))
-        for s in outcomes.systems
+        ", ".join(f"{value:g}" for value in folds.values()) for folds in by_system
     ]
     return table_of("Accuracy by fold, %", columns)
 
 
-def by_scene(outcomes: Outcomes, title: str) -> Table:
+def by_scene(outcomes: Outcomes, title: str) -> PageTable:
     columns = {"scene": outcomes.scenes}
     for system, estimates in zip(outcomes.systems, zip(*outcomes.scene_accuracy)):
         columns[system] = list(map(percent, estimates))
@@ -86,18 +84,18 @@ def by_scene(outcomes: Outcomes, title: str) -> Table:
     return table_of(title, columns)
 
 
-def pairs(outcomes: Outcomes, title: str) -> Table:
-    ranked = np.argsort(-outcomes.overall[0], kind="stable")
+def pairs(outcomes: Outcomes, title: str) -> PageTable:
+    ranked = np.argsort(-outcomes.correct.mean(axis=0), kind="stable")
     rows = []
     for one, other in combinations(ranked, 2):
         gap = outcomes.difference(one, other)
         names = f"{outcomes.systems[one]} − {outcomes.systems[other]}"
         rows.append([names, percent(gap, "+"), "yes" if gap.low > 0 else "no"])
-    note = "Both systems are scored on the same resamples. No allowance is made for many pairs."
-    return Table(title, ["pair", "difference, points", "interval above 0"], rows, note)
+    note = "The two are compared location by location. No allowance is made for many pairs."
+    return PageTable(title, ["pair", "difference, points", "interval above 0"], rows, note)
 
 
-def confusions(outcomes: Outcomes) -> list[Table]:
+def confusions(outcomes: Outcomes) -> list[PageTable]:
     tables = []
     for number, system in enumerate(outcomes.systems):
         answers, shares = outcomes.confusion(number)
@@ -105,31 +103,28 @@ def confusions(outcomes: Outcomes) -> list[Table]:
             [scene, *(f"{100 * x:.0f}" for x in row)] for scene, row in zip(outcomes.scenes, shares)
         ]
         note = "Rows are true scenes and columns are answers, in % of the row, over all folds."
-        tables.append(Table(f"Confusions of {system}", ["scene", *answers], rows, note, "matrix"))
+        tables.append(
+            PageTable(f"Confusions of {system}", ["scene", *answers], rows, note, "matrix")
+        )
     return tables
 
 
-def mistakes(outcomes: Outcomes, system: str, temperature: float) -> Table:
-    column, data = outcomes.systems.index(system), outcomes.data
-    confidences = outcomes.confidences(system, temperature)
-    wrong = [
-        row for row in np.argsort(-confidences, kind="stable") if not outcomes.correct[row, column]
+def mistakes(outcomes: Outcomes, system: str, temperature: float) -> PageTable:
+    wrong = [p for p in predictions_of(outcomes, system, temperature) if p.answer != p.scene]
+    rows = [
+        [
+            one.utterance if is_pipe(one.file) else str(Path(*Path(one.file).parts[-2:])),
+            "whole"
+            if one.end is None and not one.start
+            else f"{clock(one.start)}–{clock(one.end)}",
+            one.scene,
+            one.answer,
+            f"{one.probability:.2f}",
+        ]
+        for one in sorted(wrong, key=lambda one: -one.probability)[:MISTAKES_SHOWN]
     ]
-    rows = []
-    for row in wrong[:MISTAKES_SHOWN]:
-        recording, start, end = data.segments[outcomes.listed[row]]
-        entry = data["wav.scp"][recording]
-        rows.append(
-            [
-                recording if audio.is_pipe(entry) else str(Path(*Path(entry).parts[-2:])),
-                "whole" if end is None and not start else f"{clock(start)}–{clock(end)}",
-                outcomes.labels[row],
-                outcomes.predicted[row, column],
-                f"{confidences[row]:.2f}",
-            ]
-        )
     header = ["file", "time", "scene", "answer", "probability"]
-    return Table(f"The most confident mistakes of {system}", header, rows, kind="text")
+    return PageTable(f"The most confident mistakes of {system}", header, rows, kind="text")
 
 
 def clock(seconds: float | None) -> str:

@@ -1,61 +1,58 @@
-"""A recipe's results.tsv, RESULTS.md, report.html and submission files."""
+"""A recipe's results.tsv, RESULTS.md and report.html."""
 
-import logging
 import platform
 import subprocess
 from contextlib import suppress
 from importlib import metadata
-from pathlib import Path
 
-from sonoscene import __version__, columns, config, files, model
+from sonoscene import config
 from sonoscene.corpus import SIMULATED, SIMULATED_NOTE
-from sonoscene.errors import InputError
-from sonoscene.features.amfb import Amfb
-from sonoscene.features.dirac import Dirac
-from sonoscene.recipe import EVALUATION, REPORTS, SUBMISSIONS, Recipe
+from sonoscene.ownership import claim
+from sonoscene.paths import RECIPES
+from sonoscene.pipeline import columns, model_dir
+from sonoscene.pipeline.experiment import DEVELOPMENT, Experiment
 from sonoscene.reports import page, result_figures, result_tables
 from sonoscene.reports.outcomes import Outcomes
-from sonoscene.reports.page import Picture, Table
+from sonoscene.reports.page import PageTable, Picture
+from sonoscene.version import __version__
+from sonoscene.writing import write_together
 
 LIBRARIES = ("numpy", "scipy", "soundfile", "soxr", "torch", "transformers")
 
-log = logging.getLogger(__name__)
-
 
 def commit() -> str:
-    if (files.RECIPES / ".git").exists():
+    if (RECIPES / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
-            return subprocess.check_output(command, cwd=files.RECIPES, text=True).strip()
+            return subprocess.check_output(command, cwd=RECIPES, text=True).strip()
     return "unknown: not run from a git checkout"
 
 
-def provenance(recipe: Recipe, command: str) -> Table:
+def provenance(experiment: Experiment, command: str) -> PageTable:
     versions = [f"Sonoscene {__version__}", f"Python {platform.python_version()}"]
     for library in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{library} {metadata.version(library)}")
     rows = [
         ["command", command],
-        ["lists and folds", recipe.sets["all"].corpus.get("listed_by", "made by hand")],
-        ["seed", str(recipe.seed)],
+        ["lists and folds", experiment.sets[DEVELOPMENT].corpus.get("listed_by", "made by hand")],
+        ["seed", str(experiment.seed)],
         ["versions", ", ".join(versions)],
         ["commit", commit()],
         ["machine", f"{platform.system()} {platform.machine()}"],
     ]
-    return Table("How these results were made", ["what", "value"], rows, kind="text")
+    return PageTable("How these results were made", ["what", "value"], rows, kind="text")
 
 
-def system_table(recipe: Recipe) -> Table:
+def system_table(experiment: Experiment) -> PageTable:
     rows = []
-    for fit in recipe.fits:
-        if fit.fold == EVALUATION:
-            final = model.describe(fit.directory)
-            parts = columns.from_document(final["features"], fit.directory)
-            settings = (f"{config.flag(k)[2:]}={v}" for k, v in final["classifier"].items())
-            described = [f"{columns.summary(parts)}.", *final["notes"]]
-            rows.append([fit.system.name, " ".join(described), "; ".join(settings)])
-    return Table("Systems", ["system", "features", "classifier"], rows, kind="text")
+    for system in experiment.systems:
+        final = experiment.final_description(system)
+        parts = columns.from_document(final["features"], system.name)
+        settings = (f"{config.flag(k)[2:]}={v}" for k, v in final["classifier"].items())
+        described = [f"{columns.summary(parts)}.", *final["notes"]]
+        rows.append([system.name, " ".join(described), "; ".join(settings)])
+    return PageTable("Systems", ["system", "features", "classifier"], rows, kind="text")
 
 
 def tsv(sets: list[Outcomes]) -> str:
@@ -68,39 +65,27 @@ def tsv(sets: list[Outcomes]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_submissions(recipe: Recipe, simulated: bool) -> None:
-    """The challenge's format: each clip's file, a tab, and its scene."""
-    entries = recipe.sets[EVALUATION]["wav.scp"]
-    name = SUBMISSIONS[simulated]
-    for system in recipe.systems:
-        predictions = recipe.decoded(system, held_out=True).predictions
-        clips = {Path(*Path(entries[key]).parts[-2:]): scene for key, scene in predictions.items()}
-        order = sorted(clips, key=lambda clip: (len(clip.name), clip.name))
-        folder = recipe.work / "exp" / system.name
-        with files.claim(folder, [name]):
-            files.write_text(folder / name, "".join(f"{clip}\t{clips[clip]}\n" for clip in order))
-        log.info("wrote %s", folder / name)
-
-
-def figures_of_methods(recipe: Recipe) -> list[Table | Picture]:
+def figures_of_methods(experiment: Experiment) -> list[PageTable | Picture]:
     curves: dict[str, dict[str, dict[str, list[float]]]] = {}
-    for fit in recipe.fits:
-        curves.setdefault(fit.system.name, {})[fit.fold] = model.describe(fit.directory)["curves"]
-    sections: list[Table | Picture] = [*result_figures.training_curves(curves)]
-    for feature in {feature: None for system in recipe.systems for _, feature, _ in system.inputs}:
-        if isinstance(feature, Amfb):
-            sections += result_figures.modulation_filters(feature)
-        elif isinstance(feature, Dirac):
-            sections += result_figures.dirac_bands(feature)
+    for fit in experiment.fits:
+        curves.setdefault(fit.system.name, {})[fit.fold] = model_dir.read_description(
+            fit.directory
+        )["curves"]
+    sections: list[PageTable | Picture] = [*result_figures.training_curves(curves)]
+    for feature in experiment.feature_dirs(DEVELOPMENT).values():
+        if bank := feature.filter_bank():
+            sections += result_figures.filter_bank(bank)
     return sections
 
 
-def sections_of(recipe: Recipe, sets: list[Outcomes]) -> tuple[list[Table], list[Table | Picture]]:
+def sections_of(
+    experiment: Experiment, sets: list[Outcomes]
+) -> tuple[list[PageTable], list[PageTable | Picture]]:
     """The tables for RESULTS.md, and all sections of report.html."""
-    outcomes, exp = sets[0], recipe.work / "exp"
+    outcomes = sets[0]
     folds = [f"fold {fold}" for fold in outcomes.fold_names]
     with page.drawing():
-        sections: list[Table | Picture] = [
+        sections: list[PageTable | Picture] = [
             result_tables.accuracy(outcomes, "Accuracy in cross-validation"),
             result_figures.by_system(outcomes),
             result_tables.pairs(outcomes, "Systems compared in pairs"),
@@ -118,47 +103,33 @@ def sections_of(recipe: Recipe, sets: list[Outcomes]) -> tuple[list[Table], list
                 result_tables.by_scene(held_out, "The evaluation set by scene, %"),
             ]
         sections += result_tables.confusions(outcomes)
-        tables = [section for section in sections if isinstance(section, Table)]
-        for system in outcomes.systems:
-            temperature = model.describe(exp / system / "final")["temperature"]
-            sections.append(result_tables.mistakes(outcomes, system, temperature))
-        return tables, sections + figures_of_methods(recipe)
+        tables = [section for section in sections if isinstance(section, PageTable)]
+        for system in experiment.systems:
+            temperature = experiment.final_description(system)["temperature"] or 1
+            sections.append(result_tables.mistakes(outcomes, system.name, temperature))
+        return tables, sections + figures_of_methods(experiment)
 
 
-def write_results(recipe: Recipe, command: str) -> None:
-    for fit, _ in recipe.undecoded():
-        raise InputError(f"{fit.decode}: is missing or out of date; run again with --stage 4")
-    for system in recipe.systems:
-        recipe.calibrate(system)
-    sets = [
-        Outcomes(data, {s.name: recipe.decoded(s, name == EVALUATION) for s in recipe.systems})
-        for name, data in recipe.sets.items()
-        if "utt2scene" in data.tables
-    ]
-    outcomes, exp = sets[0], recipe.work / "exp"
-    corpus = outcomes.data.corpus
-    simulated = any(data.corpus.get("simulated") for data in recipe.sets.values())
-    title = f"{corpus.get('name', 'Results')}{' (simulated audio)' * simulated}"
-    warnings = [SIMULATED_NOTE] * simulated + corpus.get("warnings", [])
+def write_results(experiment: Experiment, sets: list[Outcomes], command: str) -> str:
+    """Write the reports in exp/, and return their first table as Markdown."""
+    outcomes, corpus = sets[0], sets[0].data.corpus
+    title, warnings = corpus.get("name", "Results"), corpus.get("warnings", [])
+    if simulated := any(data.corpus.get("simulated") for data in experiment.sets.values()):
+        title, warnings = f"{title} (simulated audio)", [SIMULATED_NOTE, *warnings]
     notes = [
         f"{len(outcomes.keys)} utterances of {len(outcomes.scenes)} scenes from "
         f"{outcomes.num_locations} locations, in {len(outcomes.fold_names)} folds that share no "
         "location.",
         *corpus.get("notes", []),
     ]
-    tables, sections = sections_of(recipe, sets)
-    ending = [system_table(recipe), provenance(recipe, command)]
-    tables = [table for table in tables + ending if table.rows]
-    sections = [s for s in [*sections, *ending] if isinstance(s, Picture) or s.rows]
+    tables, sections = sections_of(experiment, sets)
+    ending = [system_table(experiment), provenance(experiment, command)]
     texts = {
         SIMULATED: f"{SIMULATED_NOTE}\n" if simulated else None,
-        "report.html": page.html(title, warnings, notes, sections),
-        "RESULTS.md": page.markdown(title, warnings, notes, tables),
+        "report.html": page.html(title, warnings, notes, [*sections, *ending]),
+        "RESULTS.md": page.markdown(title, warnings, notes, tables + ending),
         "results.tsv": tsv(sets),
     }
-    with files.claim(exp, REPORTS):
-        files.write_together(exp, texts)
-    if EVALUATION in recipe.sets:
-        write_submissions(recipe, simulated)
-    print(page.markdown(title, warnings, [], tables[:1]))
-    log.info("wrote results.tsv, RESULTS.md and report.html in %s", exp)
+    with claim(experiment.exp, texts):
+        write_together(experiment.exp, texts)
+    return page.markdown(title, warnings, [], tables[:1])

@@ -1,7 +1,7 @@
 """A sound level meter on arrays: A weighting and Fast time weighting, after IEC 61672-1."""
 
 import numpy as np
-from scipy import signal
+import scipy  # its signal module loads on first use, which takes half a second
 
 from sonoscene.arrays import Array
 
@@ -30,14 +30,14 @@ def a_filter(rate: int) -> Array:
     """
     poles = np.exp(-2 * np.pi * np.append(LOW_POLES_HZ, [HIGH_POLE_HZ] * 2) / rate)
     hz = np.append(1000, np.geomspace(100, rate / 2, 200))
-    so_far = np.abs(signal.freqz_zpk([1] * 4, poles, 1, hz, fs=rate)[1])
+    so_far = np.abs(scipy.signal.freqz_zpk([1] * 4, poles, 1, hz, fs=rate)[1])
     # The power gain of two zeros is a + 2b cos(w) + 2c cos(2w). Fit it by relative error.
     terms = np.cos(np.outer(2 * np.pi * hz / rate, range(3))) * [1, 2, 2]
     relative = terms * (so_far / a_weighting(hz))[:, None] ** 2
     a, b, c = np.linalg.lstsq(relative, np.ones(len(hz)))[0]
     zeros = [1] * 4 + sorted(np.roots([c, b, a, b, c]), key=abs)[:2]
-    at_1_khz = np.abs(signal.freqz_zpk(zeros, poles, 1, [1000], fs=rate)[1][0])
-    return signal.zpk2sos(zeros, poles, 1 / at_1_khz)
+    at_1_khz = np.abs(scipy.signal.freqz_zpk(zeros, poles, 1, [1000], fs=rate)[1][0])
+    return scipy.signal.zpk2sos(zeros, poles, 1 / at_1_khz)
 
 
 def decibels(energy: Array | float) -> Array:
@@ -52,19 +52,22 @@ class LevelMeter:
     def __init__(self, rate: int, pressure_channels: int) -> None:
         self.rate, self.pressure_channels = rate, pressure_channels
         self.sections, self.decay = a_filter(rate), np.exp(-1 / (FAST_SECONDS * rate))
-        self.steady = signal.sosfilt_zi(self.sections)[:, None]
+        self.steady = scipy.signal.sosfilt_zi(self.sections)[:, None]
         self.states: tuple[Array, Array] | None = None
 
     def weigh(self, samples: Array) -> tuple[Array, Array]:
-        """The A-weighted (channels, samples), and readings of their Fast mean square."""
+        """The A-weighted (channels, samples), and each pressure channel's Fast mean squares."""
         # Both filters start as if the sound had been there before.
         a_state = self.states[0] if self.states else self.steady * samples[:, :1]
-        weighted, a_state = signal.sosfilt(self.sections, samples, zi=a_state)
-        energy = np.square(weighted[: self.pressure_channels]).mean(axis=0)
-        before = self.states[1] if self.states else energy[None, : self.rate // 8].mean(axis=1)
-        fast, fast_state = signal.lfilter([1 - self.decay], [1, -self.decay], energy, zi=before)
+        weighted, a_state = scipy.signal.sosfilt(self.sections, samples, zi=a_state)
+        energy = np.square(weighted[: self.pressure_channels])
+        at_first = energy[:, : self.rate // 8].mean(axis=1, keepdims=True)
+        before = self.states[1] if self.states else at_first
+        fast, fast_state = scipy.signal.lfilter(
+            [1 - self.decay], [1, -self.decay], energy, zi=before
+        )
         self.states = a_state, fast_state
-        return weighted, fast[:: self.rate // READINGS_PER_SECOND].copy()
+        return weighted, fast[:, :: self.rate // READINGS_PER_SECOND].copy()
 
 
 def direction(products: Array) -> tuple[float, float, float]:

@@ -1,0 +1,91 @@
+"""Faults in the samples themselves: dropouts, a dead input, and a dead or inverted channel."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from sonoscene.arrays import Array
+
+MIN_SILENCE_SECONDS = 0.01  # quiet 16-bit audio has shorter runs of zeros
+DITHER = 2**-15
+DEAD_RATIO = 10 ** (-25 / 10)  # a head shades one ear by less
+POLARITY_FRAME_SECONDS = 0.05
+POLARITY_BINS = slice(2, 16)  # 40 to 300 Hz, where two microphones of a pair agree
+POLARITY_FRAMES = 200
+MIN_CORRELATION, STRONG_CORRELATION = 0.05, 0.5
+SIDES = ("left", "right")
+
+
+def zero_runs(samples: Array, rate: int) -> Array:
+    """The starts and ends, (runs, 2), of digital silence in (channels, samples)."""
+    least = min(round(MIN_SILENCE_SECONDS * rate), samples.shape[1] or 1)
+    if samples[0, ::least].all():
+        return np.zeros((0, 2), int)
+    silent = (samples == 0).all(axis=0)
+    runs = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2)
+    return runs[runs[:, 1] - runs[:, 0] >= least]
+
+
+def between(runs: Array, samples: Array) -> list[Array]:
+    """The stretches of (channels, samples) outside some runs."""
+    return np.split(samples, runs.ravel(), axis=1)[::2]
+
+
+def is_dead_input(samples: Array) -> bool:
+    """Whether (channels, samples) is only an offset, or the dither of 16-bit silence."""
+    if (samples == samples[:, :1]).all():
+        return True
+    return not ((samples != 0) & (np.abs(samples) != DITHER)).any()
+
+
+class StereoFault(NamedTuple):
+    dead: int | None = None  # the channel; None if one is inverted instead
+
+    def __str__(self) -> str:
+        if self.dead is None:
+            return "one channel's polarity is inverted"
+        return f"the {SIDES[self.dead]} channel is dead"
+
+    def repair(self, pair: Array) -> Array:
+        """The live channel on both sides, or the right one turned over."""
+        if self.dead is None:
+            return pair * np.array([[1], [-1]], pair.dtype)
+        return pair[[1 - self.dead] * 2]
+
+
+def dead_channel(energies: Array) -> int | None:
+    """Which of two channels is all but silent beside the other."""
+    return int(energies.argmin()) if energies.min() < DEAD_RATIO * energies.max() else None
+
+
+def find_stereo_fault(pair: Array, rate: int) -> StereoFault | None:
+    """Judge (2, samples), best some seconds of it."""
+    size = round(POLARITY_FRAME_SECONDS * rate)
+    count = pair.shape[1] // size
+    if count == 0:
+        return None
+    frames = pair[:, : count * size].reshape(2, count, size)[:, :: -(-count // POLARITY_FRAMES)]
+    # The steps between samples ignore an offset, and wind on one microphone.
+    steps = np.diff(frames).reshape(2, -1)
+    energies = np.vecdot(steps, steps).astype(float)
+    if (dead := dead_channel(energies)) is not None:
+        return StereoFault(dead)
+    if not energies.all():
+        return None
+    bass = bass_correlation(frames)
+    beyond_chance = max(MIN_CORRELATION, 4 / np.sqrt(frames.shape[1] * POLARITY_BINS.stop))
+    if abs(bass) > beyond_chance:
+        return StereoFault() if bass < 0 else None
+    left, right = (frames - frames.mean(axis=2, keepdims=True)).reshape(2, -1)
+    overall = float(left @ right) / np.sqrt(float(left @ left) * float(right @ right))
+    return StereoFault() if overall < -STRONG_CORRELATION else None
+
+
+def bass_correlation(frames: Array) -> float:
+    """The mean over low bins of Re E[L R*] / sqrt(E|L|² E|R|²), from (2, frames, samples)."""
+    window = np.hanning(frames.shape[2]).astype(np.float32)
+    left, right = scipy.fft.rfft(frames * window)[..., POLARITY_BINS].astype(complex)
+    cross = (left * right.conj()).real.sum(axis=0)
+    scale = np.linalg.norm(left, axis=0) * np.linalg.norm(right, axis=0)
+    return float(np.mean(cross / (scale + 1e-30)))

@@ -1,0 +1,107 @@
+"""Checking the audio of data directories: its headers, its channels, and copies across a split."""
+
+import logging
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sonoscene.audio import duplicates, faults
+from sonoscene.audio.files import is_pipe, open_entry
+from sonoscene.audio.sources import Source
+from sonoscene.data.datadir import DataDir
+from sonoscene.data.tables import grouped
+from sonoscene.digests import digest, file_status
+from sonoscene.errors import error_context, require_none
+from sonoscene.progress import in_threads
+from sonoscene.writing import has_content, write_text
+
+STAMP = ".checked"
+CHECKED_TABLES = ("wav.scp", "segments", "reco2layout", "reco2channels", "utt2fold")
+EXCERPT_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Listed(NamedTuple):
+    """A recording of a data directory."""
+
+    data: DataDir
+    key: str
+    utterances: list[str]
+
+    @property
+    def entry(self) -> str:
+        return self.data["wav.scp"][self.key]
+
+    @property
+    def where(self) -> str:
+        return self.data["wav.scp"].where(self.key)
+
+    @property
+    def side(self) -> str:
+        fold = self.data.get("utt2fold").get(self.utterances[0])
+        return f"fold {fold}" if fold else str(self.data.path)
+
+    def open(self) -> AbstractContextManager[Source]:
+        return open_entry(*self.data.audio_of(self.key))
+
+
+def stereo_fault(source: Source) -> faults.StereoFault | None:
+    """A fault at the start, in the middle or at the end."""
+    size = min(EXCERPT_SECONDS * source.rate, source.length)
+    starts = np.linspace(0, source.length - size, min(source.length // size, 3)).astype(int)
+    for start in starts.tolist() if source.layout == "stereo" else ():
+        pair = source.read(range(start, start + size), 2)
+        if fault := faults.find_stereo_fault(pair, source.rate):
+            return fault
+    return None
+
+
+def validate_audio(sets: list[DataDir], workers: int = 1) -> None:
+    """Open every file, and look for the same audio in two folds or sets. Pipes are not run."""
+    recordings = [
+        Listed(data, key, utterances)
+        for data in sets
+        for key, utterances in grouped({u: s.recording for u, s in data.segments.items()}).items()
+        if key in data.get("wav.scp") and not is_pipe(data["wav.scp"][key])
+    ]
+    sides = [recording.side for recording in recordings]
+    is_split = len(set(sides)) > 1
+
+    def inspect(recording: Listed) -> duplicates.Fingerprint | None:
+        with error_context(recording.where), recording.open() as source:
+            if fault := stereo_fault(source):
+                log.warning(
+                    "%s: %s; only pooled features, as in best, make up for it", source.name, fault
+                )
+            fingerprint = duplicates.fingerprint(source) if is_split else None
+        for key in recording.utterances:
+            with error_context(recording.data.get("segments").where(key)):
+                source.span(*recording.data.segments[key][1:])
+        return fingerprint
+
+    prints = list(filter(None, in_threads(inspect, recordings, workers, "checking the audio")))
+    if is_split:
+        overlaps = duplicates.find_overlaps(prints, sides, lambda n: recordings[n].open())
+        require_none([leak(recordings[a], recordings[b], offset) for a, b, offset in overlaps])
+
+
+def leak(one: Listed, other: Listed, offset: float) -> str:
+    apart = f", {abs(offset):.1f} s apart" if abs(offset) >= 0.05 else ""
+    return (
+        f"{other.where}: the same audio is on both sides of a split: {one.entry} ({one.side}) and "
+        f"{other.entry} ({other.side}){apart}. Remove one, or give them one location"
+    )
+
+
+def validate_audio_once(sets: list[DataDir], workers: int = 1) -> None:
+    """Skips the work if the first set has the stamp of a check of the same lists and files."""
+    files = [Path(e) for data in sets for e in data.get("wav.scp").values() if os.path.isfile(e)]
+    tables = [[data.get(name) for name in CHECKED_TABLES] for data in sets]
+    state = digest(tables, list(map(file_status, files)))
+    if not has_content(sets[0].path / STAMP, state):
+        validate_audio(sets, workers)
+        write_text(sets[0].path / STAMP, state)

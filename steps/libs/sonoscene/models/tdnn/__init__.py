@@ -1,0 +1,1 @@
+"""The time-delay neural network of Moritz and others (2016)."""

@@ -1,0 +1,92 @@
+"""Cutting a corpus of any size into shuffled minibatches of chunks."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sonoscene.arrays import Array
+from sonoscene.models.base import Examples
+from sonoscene.models.tdnn.options import TdnnOptions, context_of
+
+NO_TARGET = -100  # the label that torch's cross-entropy ignores
+Item = TypeVar("Item")
+
+
+class Chunk(NamedTuple):
+    frames: Tensor  # (time with its context, dim)
+    targets: Tensor  # (time,)
+
+
+def shuffled(items: Iterator[Item], capacity: int, rng: np.random.Generator) -> Iterator[Item]:
+    """Yield the items in a random order, holding only `capacity` of them at a time."""
+    held = list(islice(items, capacity))
+    for item in items:
+        slot = rng.integers(capacity)
+        yield held[slot]
+        held[slot] = item
+    yield from (held[slot] for slot in rng.permutation(len(held)))
+
+
+def evenly_mixed(counts: Array, rng: np.random.Generator) -> Array:
+    """A random sequence in which each i comes `counts[i]` times, at nearly equal intervals."""
+    places = [(np.arange(count) + rng.random(count)) / count for count in counts]
+    return np.repeat(np.arange(len(counts)), counts)[np.argsort(np.concatenate(places))]
+
+
+class Minibatches:
+    """Chunks take every `stride`-th frame, as frames of different phases never meet."""
+
+    def __init__(
+        self, options: TdnnOptions, examples: Examples, transform: Callable[[Array], Tensor]
+    ) -> None:
+        self.options, self.examples, self.transform = options, examples, transform
+        self.stride = math.gcd(*(step for offsets in options.offsets for step in offsets)) or 1
+        self.splices = [[step // self.stride for step in offsets] for offsets in options.offsets]
+        self.width = min(options.chunk_frames, math.ceil(max(examples.lengths) / self.stride))
+        counts = [sum(1 for _ in self.spans(int(length))) for length in examples.lengths]
+        self.scene_chunks = np.bincount(examples.labels, counts).astype(int)
+        self.num_chunks = sum(counts)
+
+    def __len__(self) -> int:
+        return max(self.num_chunks // self.options.minibatch_chunks, 1)
+
+    def spans(self, length: int) -> Iterator[range]:
+        """The target frames of each chunk of an utterance."""
+        for phase in range(min(self.stride, length)):
+            times = range(phase, length, self.stride)
+            yield from (times[at : at + self.width] for at in range(0, len(times), self.width))
+
+    def chunks(self, index: int) -> Iterator[Chunk]:
+        frames = self.transform(self.examples[index])
+        before, after = context_of(self.splices)
+        window = torch.arange(-before, self.width + after) * self.stride
+        for span in self.spans(len(frames)):
+            # A short last chunk starts early: padding would skew the batch norm's statistics.
+            lead = min(self.width - len(span), span.start // self.stride)
+            times = (window + span.start - lead * self.stride).clamp_(0, len(frames) - 1)
+            targets = torch.full((self.width,), NO_TARGET)
+            targets[lead : lead + len(span)] = int(self.examples.labels[index])
+            yield Chunk(frames.index_select(0, times), targets)
+
+    def scene_stream(self, scene: int, rng: np.random.Generator) -> Iterator[Chunk]:
+        """One scene's chunks, through its share of the shuffle buffer."""
+        order = rng.permutation(np.flatnonzero(self.examples.labels == scene)).tolist()
+        chunks = (chunk for index in order for chunk in self.chunks(index))
+        share = self.scene_chunks[scene] / self.num_chunks
+        return shuffled(chunks, math.ceil(share * self.options.buffer_chunks), rng)
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield frames (time with its context, chunks, dim) and targets (time, chunks)."""
+        # A batch norm over a few long chunks is steady only if each has the same mix of scenes.
+        scenes = [self.scene_stream(scene, rng) for scene in range(len(self.scene_chunks))]
+        stream = (next(scenes[scene]) for scene in evenly_mixed(self.scene_chunks, rng))
+        # The remainder is shared out, since a batch norm needs several chunks.
+        size, remainder = divmod(self.num_chunks, len(self))
+        for number in range(len(self)):
+            frames, targets = zip(*islice(stream, size + (number < remainder)))
+            yield torch.stack(frames, 1), torch.stack(targets, 1)

@@ -1,0 +1,1 @@
+"""Extraction, training, decoding, model directories, systems and jobs."""

@@ -1,0 +1,104 @@
+"""From a model and a data directory of features to a scene for each utterance."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sonoscene.arrays import Array, without_silence
+from sonoscene.data import archive, feature_store
+from sonoscene.data.datadir import NO_SCENE, DataDir
+from sonoscene.data.feature_store import StoredFeatures
+from sonoscene.data.tables import format_table, grouped, read_table
+from sonoscene.digests import digest, file_digest
+from sonoscene.errors import InputError, require
+from sonoscene.ownership import claim
+from sonoscene.pipeline import columns, model_dir
+from sonoscene.pipeline.model import Model
+from sonoscene.progress import in_threads
+from sonoscene.text import read_json
+from sonoscene.writing import atomic_write, write_json, write_text
+
+RECORD = "decode.json"
+OUTPUTS = ("utt2pred", "scores.ark", "scores.scp")
+NAMES = (*OUTPUTS, RECORD)
+
+log = logging.getLogger(__name__)
+
+
+class Decoded(NamedTuple):
+    scenes: list[str]
+    predictions: dict[str, str]
+    scores: dict[str, Array]
+    calibrated: bool  # whether the scores are log-odds as they stand
+
+
+def fingerprint(model_directory: Path, data: DataDir, directory: Path) -> str:
+    """A digest of the inputs, and of the outputs as they now are."""
+    stored = model_dir.read_description(model_directory)
+    return digest(
+        [stored.get(name) for name in ("sha256", "scenes", "classifier", "fingerprint")],
+        feature_store.identities(data),
+        data.get("utt2uniq"),
+        str(directory.resolve()),  # scores.scp names it
+        [file_digest(directory / name) for name in OUTPUTS],
+    )
+
+
+def is_current(model_directory: Path, data: DataDir, directory: Path) -> bool:
+    try:
+        recorded = read_json(directory / RECORD).get("fingerprint")
+        return recorded == fingerprint(model_directory, data, directory)
+    except (InputError, FileNotFoundError):
+        return False
+
+
+def require_matching(model: Model, features: StoredFeatures) -> None:
+    data, parts = features.data, columns.parts_of(features.data, features.dim)
+    mismatch = f"{data.path}: the features do not match the model {model.directory}"
+    if parts and model.parts:
+        difference = columns.difference(parts, model.parts)
+        require(not difference, f"{mismatch}: they are {difference}")
+        if [part.version for part in parts] != [part.version for part in model.parts]:
+            log.warning("%s: another version of their type made them", mismatch)
+    require(features.dim == model.dim, f"{mismatch}: {features.dim} columns, not {model.dim}")
+
+
+def decode(model: Model, data: DataDir, directory: Path, workers: int) -> None:
+    features = StoredFeatures(data)
+    require_matching(model, features)
+    tracks = grouped(data.get("utt2uniq") or {key: key for key in data.utterances})
+
+    def score(keys: list[str]) -> Array | None:
+        return model.scores(without_silence(features.matrices[k], features.live(k)) for k in keys)
+
+    with claim(directory, NAMES):
+        scores = dict(zip(tracks, in_threads(score, tracks.values(), workers, "decoding")))
+        for name in reversed(NAMES):
+            (directory / name).unlink(missing_ok=True)
+        predictions = {}
+        with atomic_write(directory / "scores.ark") as file:
+            for key, found in sorted(scores.items()):
+                stored = np.zeros(len(model.scenes)) if found is None else found.astype(np.float32)
+                predictions[key] = NO_SCENE if found is None else model.scenes[stored.argmax()]
+                archive.write_vector(file, key, stored)
+        lines = dict(archive.index(directory / "scores.ark"))
+        write_text(directory / "scores.scp", format_table(lines))
+        write_text(directory / "utt2pred", format_table(predictions))
+        record = {
+            "scenes": model.scenes,
+            "simulated": bool(data.corpus.get("simulated")),
+            "calibrated": model.calibrated and model.classifier.calibrates_itself,
+            "fingerprint": fingerprint(model.directory, data, directory),
+        }
+        write_json(directory / RECORD, record)
+    log.info("decoded %d utterances into %s", len(tracks), directory)
+
+
+def read_decoded(directory: Path) -> Decoded:
+    record = read_json(directory / RECORD)
+    entries = archive.index(directory / "scores.ark")
+    scores = {key: archive.Matrix(entry)[:].ravel() for key, entry in entries}
+    predictions = read_table(directory / "utt2pred")
+    return Decoded(record["scenes"], predictions, scores, record["calibrated"])

@@ -1,0 +1,99 @@
+"""Running jobs on this machine."""
+
+import multiprocessing
+import os
+import runpy
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from sonoscene.pipeline.jobs import ENDED, POLL_SECONDS, Job, Waiting, job_environment
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CHECK_SECONDS = 0.005
+
+
+class Process(NamedTuple):
+    job: Job
+    pid: int
+    status: Callable[[], int | None]  # None while it runs
+
+
+class LocalLauncher(NamedTuple):
+    max_jobs: int
+    # A forked step starts with the libraries loaded. Only our own scripts, on Linux, fork safely.
+    fork: bool = False
+
+    def start(self, jobs: Sequence[Job]) -> Waiting:
+        waiting, running = list(jobs), list[Process]()
+        shown = time.monotonic()
+        try:
+            while waiting or running:
+                while waiting and len(running) < self.max_jobs:
+                    running.append(self.start_one(waiting.pop(0)))
+                time.sleep(CHECK_SECONDS)
+                for process in [process for process in running if process.status() is not None]:
+                    running.remove(process)
+                    with process.job.log.open("a") as log:
+                        print(ENDED.format(process.status()), file=log)
+                    if process.status() and process.job.is_step:
+                        waiting.clear()  # the step has failed, and a rerun takes up the rest
+                if time.monotonic() - shown > POLL_SECONDS:
+                    shown = time.monotonic()
+                    yield
+        finally:
+            if running:
+                stop_process_trees(process.pid for process in running)
+
+    def start_one(self, job: Job) -> Process:
+        job.log.write_text(f"# {shlex.join(job.command)}\n", errors="surrogateescape")
+        if self.fork and job.is_step:
+            forked = multiprocessing.get_context("fork").Process(target=run_step, args=(job,))
+            forked.start()
+            return Process(job, forked.pid or 0, lambda: forked.exitcode)
+        with job.log.open("a") as log:
+            started = subprocess.Popen(
+                job.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | job_environment(),
+            )
+        return Process(job, started.pid, started.poll)
+
+
+def run_step(job: Job) -> None:
+    with job.log.open("a") as log, open(os.devnull) as nothing:
+        for descriptor, file in enumerate([nothing, log, log]):
+            os.dup2(file.fileno(), descriptor)
+    sys.argv = job.command[1:]
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+def call_with_children(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """Run a command to its end. An interruption stops it, and all that it has started."""
+    process = subprocess.Popen(command, env=environment)
+    try:
+        return process.wait()
+    finally:
+        if process.returncode is None:
+            stop_process_trees([process.pid], grace_seconds=10)
+
+
+def stop_process_trees(pids: Iterable[int], grace_seconds: float = 3) -> None:
+    """End these processes, and all that they have started."""
+    import psutil
+
+    processes = []
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            processes += [root := psutil.Process(pid), *root.children(recursive=True)]
+    for action in (psutil.Process.terminate, psutil.Process.kill):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                action(process)
+        processes = psutil.wait_procs(processes, grace_seconds)[1]

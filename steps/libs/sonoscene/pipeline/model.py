@@ -1,0 +1,327 @@
+"""A trained model, and the scores that it gives to features and to audio."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from sonoscene import config, registry
+from sonoscene.arrays import (
+    MAX_COLUMNS,
+    Array,
+    Rows,
+    blocks,
+    side_by_side,
+    softmax,
+    without_silence,
+)
+from sonoscene.audio import faults, layouts
+from sonoscene.audio.files import open_file
+from sonoscene.audio.folders import find_audio
+from sonoscene.audio.live import cut_windows
+from sonoscene.audio.sources import ArraySource, ChannelNumbers, Source, with_layout
+from sonoscene.data.datadir import NO_SCENE
+from sonoscene.errors import InputError, error_context, require
+from sonoscene.features.base import Framed
+from sonoscene.ownership import claim
+from sonoscene.pipeline import columns, model_dir, streaming
+from sonoscene.pipeline.spool import Spool
+
+BLOCK_VALUES = 2**20
+DAMAGE = (LookupError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
+
+File = str | Path | IO[bytes]
+
+log = logging.getLogger(__name__)
+
+
+class Prediction(NamedTuple):
+    scene: str  # "(silence)" if the audio is all digital silence
+    probability: float
+    probabilities: dict[str, float]  # of every scene; empty for silence
+
+
+class FilePrediction(NamedTuple):
+    file: str
+    scene: str | None  # None if the file could not be classified
+    probability: float
+    probabilities: dict[str, float]
+    error: str | None = None
+
+
+class WindowPrediction(NamedTuple):
+    start: float  # seconds into the stream
+    end: float
+    scene: str
+    probability: float
+    probabilities: dict[str, float]
+
+
+class Heard(NamedTuple):
+    """The model's features of some audio."""
+
+    tracks: list[Rows]  # without digital silence; none if the input is dead
+    faults: list[faults.StereoFault]
+
+
+class DeadInputDetector:
+    def __init__(self, source: Source) -> None:
+        self.channels, self.dead = layouts.pressure_channels(source.layout), True
+
+    def push(self, block: Array) -> None:
+        self.dead = self.dead and faults.is_dead_input(block[: self.channels])
+
+
+class Model:
+    """A trained model. `scenes` names the columns of its scores."""
+
+    def __init__(self, directory: Path, device: str = "auto") -> None:
+        self.directory = directory
+        self.description = stored = model_dir.read_description(directory)
+        with error_context(f"{directory}: cannot load the model", *DAMAGE):
+            self.weights = safetensors.numpy.load(model_dir.read_weights_file(directory, stored))
+            self.scenes: list[str] = [str(scene) for scene in stored["scenes"]]
+            self.dim, self.temperature = int(stored["dim"]), float(stored["temperature"] or 1)
+            require(0 < self.temperature < math.inf, "the temperature must be positive")
+            require(0 < self.dim <= MAX_COLUMNS, "the dimension is out of range")
+            self.lowest_rate = int(stored["lowest_sample_rate"] or 0)
+            self.segment_seconds = float(stored["segment_seconds"] or 10)
+            unused = stored.get("unused_columns")
+            self.unused_columns = columns.parse_columns(unused, self.dim) if unused else []
+            self.parts = self.read_parts()
+            self.classifier = config.from_settings(
+                "classifier", stored["classifier"], model_dir.DESCRIPTION, stored.get("plugin")
+            )
+            self.scorer = self.classifier.scorer(self.weights, device)
+            trial = self.scores([np.ones((1, self.dim), np.float32)])
+            fitting = trial is not None and trial.shape == (len(self.scenes),)
+            require(fitting, "its scenes and weights disagree")
+
+    def read_parts(self) -> list[columns.Part]:
+        if self.description["features"] is None:
+            return []
+        parts = columns.from_document(self.description["features"], model_dir.DESCRIPTION)
+        described = sum(len(part.columns) for part in parts)
+        require(described == self.dim, "its features and its dimension disagree")
+        for part in parts:
+            require(
+                part.weights is None or part.weights == part.feature.weights_digest,
+                f"its {config.type_name(part.feature)} has other pretrained weights than it was "
+                "trained with; restore those, or train it again",
+            )
+        return parts
+
+    def save(self, directory: str | Path) -> None:
+        """Write a model directory that `load_model` opens."""
+        with claim(Path(directory), model_dir.NAMES):
+            model_dir.write_model(Path(directory), self.description, self.weights)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether its probabilities were fitted to locations that it had not heard."""
+        fitted = bool(self.description["temperature"])
+        twice = fitted and self.classifier.calibrates_itself  # as release 0.1.0 did
+        return bool(self.description.get("calibrated", fitted)) and not twice
+
+    @property
+    def window_seconds(self) -> float:
+        """The length of audio that it is best asked about."""
+        return min(max(self.segment_seconds, 1), 60)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of its probabilities should know."""
+        caveats = []
+        if self.description.get("simulated"):
+            caveats.append("The model was trained on simulated audio.")
+        if not self.calibrated:
+            caveats.append("The probabilities are not calibrated.")
+        versions = {self.classifier: self.description.get("version", 1)}
+        versions |= {part.feature: part.version for part in self.parts}
+        for method, version in versions.items():
+            if version != registry.entry_of(method).version:
+                caveats.append(
+                    f"The model was trained with another version of {config.type_name(method)}. If "
+                    "that gave other numbers, the answers are wrong until it is trained again."
+                )
+        return caveats
+
+    def mean_over_frames(
+        self, function: Callable[[Array], Array], tracks: Iterable[Rows]
+    ) -> Array | None:
+        total, count = np.zeros(1), 0
+        for rows in tracks:
+            for block in blocks(rows, BLOCK_VALUES // max(self.dim, 128), *self.scorer.context):
+                block[:, self.unused_columns] = 0
+                total = total + function(block).sum(axis=0, dtype=float)
+            count += len(rows)
+        return total / count if count else None
+
+    def scores(self, tracks: Iterable[Rows]) -> Array | None:
+        """One score per scene from all frames of an utterance's tracks, or None without frames."""
+        evidence = self.mean_over_frames(self.scorer.evidence, tracks)
+        return None if evidence is None else self.scorer.scores(evidence)
+
+    def require_features(self) -> None:
+        require(
+            self.parts,
+            f"{self.directory}: was trained on archives without a feats.json, so it does not know "
+            "how to make its features from audio; use steps/decode.py",
+        )
+
+    @property
+    def framed(self) -> list[Framed]:
+        return [part.feature for part in self.parts if isinstance(part.feature, Framed)]
+
+    def validate(self, source: Source) -> list[str]:
+        """Refuse audio that lacks channels, and return a warning for audio that lacks a band.
+
+        Pooled features need neither: their models make do with what there is.
+        """
+        self.require_features()
+        for part in self.parts:
+            streaming.require_channels(part.feature, source)
+        highest = max((feature.sample_rate for feature in self.framed), default=0)
+        learnt = min(highest, self.lowest_rate)
+        if source.rate >= learnt:
+            return []
+        return [
+            f"has nothing above {source.rate // 2} Hz, and the model learnt from up to "
+            f"{learnt // 2} Hz, so it may well be wrong; the best system copes with this"
+        ]
+
+    def describe_fault(self, fault: faults.StereoFault) -> str:
+        if self.framed:
+            return f"{fault}; this model hears the channels' mean, so it may well be wrong"
+        return f"{fault}, which is made up for"
+
+    def hear(
+        self, source: Source, span: range, others: Sequence[streaming.BlockConsumer] = ()
+    ) -> Heard:
+        features, detector = [part.feature for part in self.parts], DeadInputDetector(source)
+        made, found = streaming.extract(features, source, span, [detector, *others], True)
+        tracks: list[Rows] = []
+        for name in made[features[0]] if not detector.dead else ():
+            require(
+                all(name in own for own in made.values()),
+                f"{source.name}: the model's feature types give different tracks of stereo audio",
+            )
+            rows = {feature: Spool(own[name].blocks) for feature, own in made.items()}
+            require(
+                len(set(map(len, rows.values()))) == 1,
+                f"{source.name}: the model's feature types give unequal numbers of frames",
+            )
+            pasted = Spool(side_by_side([(rows[p.feature], p.columns) for p in self.parts]))
+            live = np.all([own[name].live for own in made.values()], axis=0)
+            tracks.append(without_silence(pasted, live))
+        return Heard(tracks, found)
+
+    def predict(self, tracks: list[Rows]) -> Prediction:
+        scores = self.scores(tracks)
+        if scores is None:
+            return Prediction(NO_SCENE, 1.0, {})
+        probabilities = dict(zip(self.scenes, softmax(scores / self.temperature).tolist()))
+        scene = self.scenes[scores.argmax()]
+        return Prediction(scene, probabilities[scene], probabilities)
+
+    def tracks_of(self, source: Source) -> list[Rows]:
+        """The features of all of a source. What is wrong with it is logged."""
+        warnings = self.validate(source)
+        heard = self.hear(source, source.span())
+        for warning in [*warnings, *map(self.describe_fault, dict.fromkeys(heard.faults))]:
+            log.warning("%s: %s", source.name, warning)
+        return heard.tracks
+
+    def classify_source(self, source: Source) -> Prediction:
+        tracks = self.tracks_of(source)
+        with error_context(source.name):
+            return self.predict(tracks)
+
+    def embed_source(self, source: Source) -> Array:
+        embedding = self.mean_over_frames(self.scorer.embeddings, self.tracks_of(source))
+        if embedding is None:
+            raise InputError(f"{source.name}: is silent, so it has no embedding")
+        return embedding.astype(np.float32)
+
+    def classify(
+        self,
+        samples: Array,
+        sample_rate: int,
+        layout: str | None = None,
+        channels: ChannelNumbers | None = None,
+    ) -> Prediction:
+        """Classify floats of shape (samples,) or (samples, channels), with a full scale of 1.
+
+        `layout` is for more than two channels of no stated convention. `channels` picks some,
+        counted from 1.
+        """
+        source = with_layout([ArraySource(samples, sample_rate)], layout, channels)
+        return self.classify_source(source)
+
+    def classify_file(
+        self, path: File, layout: str | None = None, channels: ChannelNumbers | None = None
+    ) -> Prediction:
+        """Classify a whole file, given by its path or as a binary file object."""
+        with open_file(path, layout, channels, strict=False) as source:
+            return self.classify_source(source)
+
+    def classify_files(
+        self,
+        files: File | Iterable[File],
+        layout: str | None = None,
+        channels: ChannelNumbers | None = None,
+    ) -> Iterator[FilePrediction]:
+        """Classify files, and the audio files in folders. A bad one gets an `error`."""
+        self.require_features()
+        for file in each_file(files):
+            name = str(file if isinstance(file, Path) else getattr(file, "name", ""))
+            try:
+                yield FilePrediction(name, *self.classify_file(file, layout, channels))
+            except InputError as error:
+                yield FilePrediction(name, None, math.nan, {}, str(error))
+
+    def classify_stream(
+        self,
+        blocks: Iterable[Array],
+        sample_rate: int,
+        window_seconds: float | None = None,
+        layout: str | None = None,
+        channels: ChannelNumbers | None = None,
+    ) -> Iterator[WindowPrediction]:
+        """Classify each window of blocks of any size, as soon as it is whole."""
+        size = round((window_seconds or self.window_seconds) * sample_rate)
+        for start, samples in cut_windows(blocks, size):
+            prediction = self.classify(samples, sample_rate, layout, channels)
+            end = start + len(samples)
+            yield WindowPrediction(start / sample_rate, end / sample_rate, *prediction)
+
+    def embed(
+        self,
+        samples: Array,
+        sample_rate: int,
+        layout: str | None = None,
+        channels: ChannelNumbers | None = None,
+    ) -> Array:
+        """The vector that the model decides from, averaged over the audio."""
+        return self.embed_source(with_layout([ArraySource(samples, sample_rate)], layout, channels))
+
+    def embed_file(
+        self, path: File, layout: str | None = None, channels: ChannelNumbers | None = None
+    ) -> Array:
+        with open_file(path, layout, channels, strict=False) as source:
+            return self.embed_source(source)
+
+
+def each_file(files: File | Iterable[File]) -> Iterator[Path | IO[bytes]]:
+    if isinstance(files, str | Path):
+        # A folder without audio is passed on, to be named as a fault.
+        yield from (Path(files).is_dir() and find_audio(Path(files))) or [Path(files)]
+    elif hasattr(files, "read"):
+        yield files  # type: ignore[misc]
+    else:
+        for file in files:
+            yield from each_file(file)
