@@ -8,7 +8,17 @@ import pandas
 import pytest
 
 import sonoscene
-from support import ROOT, SCENES, accuracies, noise, read_csv, run, scene_sound, write_audio
+from support import (
+    ROOT,
+    SCENES,
+    accuracies,
+    examples,
+    noise,
+    read_csv,
+    run,
+    scene_sound,
+    write_audio,
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +45,22 @@ def test_training_from_arrays(tmp_path, system, places):
     model = sonoscene.load_model(tmp_path / "model")
     assert model.classify(scene_sound("hum", 2, 9), 48_000).scene == "hum"
     assert model.calibrated == (places > 1) == (not model.caveats)
+
+
+def test_training_refuses_a_copy_at_another_location():
+    clips = [(scene_sound(scene, 2), 48_000, scene) for scene in SCENES for _ in range(2)]
+    with pytest.raises(sonoscene.InputError, match="same audio"):
+        sonoscene.train(clips)
+
+
+def test_an_edited_plug_in_is_seen_by_a_running_program(tmp_path, monkeypatch):
+    monkeypatch.setenv("SONOSCENE_PLUGINS", str(plugin := tmp_path / "energy.py"))
+    (tmp_path / "my.conf").write_text("--type=energy\n--sample-rate=16000\n--frame-length=400")
+    source, found = examples("extending.md", "python")[0], []
+    for text in (source, source.replace("return np.log(", "return 2 * np.log(")):
+        plugin.write_text(text)
+        found.append(sonoscene.extract_features(noise(1), 48_000, tmp_path / "my.conf"))
+    np.testing.assert_allclose(found[1], 2 * found[0])
 
 
 def test_bad_clips_are_named():

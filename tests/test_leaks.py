@@ -50,6 +50,8 @@ def schedule(form, minutes, count=4, day=1):
     [
         ["S4A00001_{:%Y%m%d_%H%M%S}", "S4A00002_{:%Y%m%d_%H%M%S}"],
         ["1234.{:%y%m%d%H%M%S}", "5678.{:%y%m%d%H%M%S}"],
+        ["{:%Y-%m-%d-north-%H:%M:%S}", "{:%Y-%m-%d-south-%H:%M:%S}"],
+        ["{:%Y%m%d_%H%M%S}_north", "{:%Y%m%d_%H%M%S}_south"],
         ["north_{:%Y%m%d_%H%M}", "south_{:%Y%m%d_%H%M}"],
     ],
 )

@@ -88,6 +88,13 @@ def test_dropouts_are_left_out_of_every_level(survey, lost, sides):
     assert "has 3.0 s of" in said(found) and not clean.problems
 
 
+@pytest.mark.parametrize("filling", [0.01, np.sign(noise(3)) / 2**15], ids=["stuck", "dither"])
+def test_a_stuck_or_dithering_input_is_a_dropout_too(survey, filling):
+    clean = survey(sound := noise(10), window_seconds=10)
+    sound[48_000 : 4 * 48_000] = filling
+    np.testing.assert_allclose(levels(survey(sound, window_seconds=10)), levels(clean), atol=0.15)
+
+
 def test_a_silent_window_does_not_dilute_the_totals(survey):
     found = survey(np.vstack([SITE, 0 * SITE, SITE]))
     assert whole(found) == pytest.approx(whole(survey(SITE)), abs=0.01)
@@ -155,7 +162,7 @@ def test_a_calibrators_file_is_left_out_and_read(survey, name):
 
 
 def test_a_calibrator_is_recognised_between_the_noises_of_fitting_it(survey):
-    fitted = np.vstack([noise(1.5), np.tile(CALIBRATOR, (2, 1)), noise(2)])
+    fitted = np.vstack([noise(1.5), CALIBRATOR, noise(1), CALIBRATOR, noise(1)])
     found = survey({"a": np.hstack([noise(11.5) / 20, fitted]), "b": SITE})
     assert "a.wav: is a calibrator's tone of 1000 Hz, which reads -6.02" in said(found)
 
@@ -169,11 +176,12 @@ def test_a_calibrators_file_alone_is_surveyed(survey):
     [
         [SITE + tone(4, 0.3), SITE, SITE],
         [tone(4, 0.5, 100) + SITE / 100, SITE, SITE],
-        [SITE, tone(4, 0.5) + SITE / 5, SITE],
+        [SITE / 5, tone(4, 0.5) + SITE / 5, SITE],
         [CALIBRATOR * np.linspace(0.5, 1, 192_000)[:, None], SITE],
         [*[CALIBRATOR] * 4, SITE],
+        [tone(4, 0.5, 250) + SITE / 15, SITE / 15, SITE / 15],
     ],
-    ids=["whine", "hum", "in the midst", "unsteady", "lasting"],
+    ids=["whine", "hum", "in the midst", "unsteady", "lasting", "pure"],
 )
 def test_a_tone_at_the_site_is_never_dropped(survey, sounds):
     found = survey({f"20260501_06{n}000": sound for n, sound in enumerate(sounds)})

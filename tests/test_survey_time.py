@@ -21,6 +21,9 @@ NAMES = [
     "X_{:%y%m%d_%H%M%S}",
     "{:%Y-%m-%dT%H:%M:%S}",
     "{:%Y-%m-%d-x-%H:%M:%S}",
+    "{:%Y-%m-%d-birdnet-RTSP_1-%H:%M:%S}",
+    "Audio {:%Y-%m-%d at %I.%M.%S %p}",
+    "SwiftOne_{:%Y%m%d_%H%M%S}_-0400",
     "site_{:%Y%m%d_%H%M}",
     "S{0:%Y%m%dT%H%M%S}946676+1000_E{0:%Y%m%dT%H%M}10946676+1000_-27.3886+152.8808",
     "S4A03895_{:%Y%m%d_%H%M%S}",
@@ -180,7 +183,8 @@ def test_tracks_are_channels_that_can_be_picked(survey, site):
         ["S4A00001_20260501_060000", "S4A00002_20260502_060000"],
         ["1234.260501060000", "5678.260501061000"],
         ["north_20260501_060000", "south_20260501_060003"],
-        ["20260501_060000_north", "20260501_060000_south"],
+        [f"20260501_06{n}000_{unit}" for n in "01" for unit in ("north", "south")],
+        [f"{unit}_2026050{day}_06{n}000" for n in "01" for day, unit in ((1, "a"), (2, "b"))],
         ["one/20260501_060000", "two/20260501_060000"],
         [f"{unit}_20260501_06{n}{at}00" for n in "01" for unit, at in (("a", 0), ("b", 5))],
     ],
@@ -218,6 +222,34 @@ def test_a_clock_may_be_3_s_off_but_a_longer_overlap_is_left_out(survey, site):
     found = survey()
     assert starts(found) == [0, 10, 20] and [problem.failed for problem in found.problems] == [True]
     assert "20260501_060022.wav begins 8 s before" in said(found)
+
+
+def test_small_overlaps_do_not_add_up(survey, site):
+    for second in range(0, 56, 7):
+        write_audio(site / f"20260501_0600{second:02d}.wav", LONG)
+    assert all(abs(w.start - int(w.file[13:15])) <= 4 for w in survey().windows)
+
+
+def test_the_parts_of_a_take_cross_midnight(survey, site):
+    for part, seconds in [(1, 86_395), (2, 5)]:
+        record(site / f"ZOOM0001-000{part}.wav", LONG, bext("2026-05-0123:59:55", 48_000 * seconds))
+    assert clocks(survey()) == ["23:59:55", "00:00:05"]
+
+
+@pytest.mark.parametrize(
+    "names", [["20260501_0059", "20260501_0060", "20260501_0100"], list("abc")]
+)
+def test_counters_and_a_batch_exports_stamps_are_no_times(survey, site, names):
+    for second, name in enumerate(names):
+        record(site / f"{name}.wav", LONG, bext(f"2026-06-0112:00:0{second}"))
+    assert starts(found := survey()) == [0, 10, 20] and found.timing == "joined in name order"
+
+
+def test_a_bad_track_never_moves_the_others_to_its_channel(survey, site):
+    for take, track in [(take, track) for take in (1, 2, 3) for track in (1, 2)]:
+        write_audio(site / f"ZOOM000{take}_Tr{track}.wav", SOUND / track)
+    (site / "ZOOM0002_Tr1.wav").write_bytes(b"")
+    assert starts(survey(channels="1")) == [0, 4] and survey().windows[-1].end == 6
 
 
 def test_a_clock_that_was_not_set_is_named(survey, site):

@@ -72,10 +72,11 @@ def train(
     """
     with open_recipe([system], work_dir, seed, nj) as recipe:
         data = list_data(recordings, recipe, segment_seconds, layout, channels)
-        if recipe.systems[0].classifier.calibrates_itself or not folds.can_be_folded(data):
-            data = data.changed({}, without=["utt2fold"])
-        else:
+        if folds.can_be_folded(data):
             data = listing.with_folds(data, num_folds, seed)
+        else:
+            data = data.changed({}, without=["utt2fold"])
+        recipe.final_only = recipe.systems[0].classifier.calibrates_itself
         return run_recipe(recipe, data)[recipe.systems[0].name]
 
 

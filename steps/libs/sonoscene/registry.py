@@ -73,7 +73,7 @@ def find(kind: Kind, name: object, plugin: object = None) -> Entry:
         found = importlib.import_module(BUILT_IN[name]).TYPE
         entry: Entry | None = Entry(name, found, found.version, None)
     elif name in files:
-        entry = load_file(files[name])
+        entry = load_file(files[name], file_digest(files[name]))
     else:
         entry = load_entry_point(name)
     if entry is None:
@@ -103,7 +103,8 @@ def plugin_files() -> dict[str, Path]:
 
 
 @cache
-def load_file(path: Path) -> Entry:
+def load_file(path: Path, version: str) -> Entry:
+    """`version` makes a program that is still running see an edit."""
     spec = importlib.util.spec_from_file_location(f"sonoscene_plugin_{path.stem}", path)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

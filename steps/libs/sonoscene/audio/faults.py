@@ -8,7 +8,9 @@ import scipy.fft
 from sonoscene.arrays import Array
 
 MIN_SILENCE_SECONDS = 0.01  # quiet 16-bit audio has shorter runs of zeros
+MIN_STUCK_SECONDS = 0.1
 DITHER = 2**-15
+NEAR_FULL_SCALE = 0.9  # where samples that stay the same are clipped
 DEAD_RATIO = 10 ** (-25 / 10)  # a head shades one ear by less
 POLARITY_FRAME_SECONDS = 0.05
 POLARITY_BINS = slice(2, 16)  # 40 to 300 Hz, where two microphones of a pair agree
@@ -22,9 +24,30 @@ def zero_runs(samples: Array, rate: int) -> Array:
     least = min(round(MIN_SILENCE_SECONDS * rate), samples.shape[1] or 1)
     if samples[0, ::least].all():
         return np.zeros((0, 2), int)
-    silent = (samples == 0).all(axis=0)
-    runs = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2)
+    return long_runs((samples == 0).all(axis=0), least)
+
+
+def long_runs(marked: Array, least: int) -> Array:
+    runs = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
     return runs[runs[:, 1] - runs[:, 0] >= least]
+
+
+def dropout_runs(samples: Array, rate: int) -> Array:
+    """Digital silence, and longer runs in which the input is stuck or holds only dither."""
+    least = round(MIN_STUCK_SECONDS * rate)
+    probes = samples[0, :: least // 2]
+    if not ((np.abs(probes) <= DITHER).any() or (np.diff(probes) == 0).any()):
+        return zero_runs(samples, rate)
+    sizes = np.abs(samples)
+    stuck = (np.diff(samples, prepend=samples[:, :1]) == 0) & (sizes < NEAR_FULL_SCALE)
+    dead = (stuck | (sizes == DITHER) | (sizes == 0)).all(axis=0)
+    runs = long_runs(dead, round(MIN_SILENCE_SECONDS * rate))
+    # A block's edge may have cut a long run short.
+    is_long = (runs[:, 1] - runs[:, 0] >= least) | (runs[:, 0] == 0) | (runs[:, 1] == len(dead))
+    marked = np.zeros(len(dead), bool)
+    for start, end in (*runs[is_long], *zero_runs(samples, rate)):
+        marked[start:end] = True
+    return long_runs(marked, 1)
 
 
 def between(runs: Array, samples: Array) -> list[Array]:

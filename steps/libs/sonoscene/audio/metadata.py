@@ -49,7 +49,7 @@ def read_metadata(chunks: Chunks, comment: str, rate: int) -> Metadata:
     )
     return Metadata(
         stamp=next(filter(None, stamps), None),
-        timecode=int.from_bytes(bext[BEXT_REFERENCE], "little") / rate % 86400,
+        timecode=int.from_bytes(bext[BEXT_REFERENCE], "little") / rate,
         originator=bext[BEXT_ORIGINATOR].decode("latin-1").strip("\0 "),
         serial=serial,
         gain=read_gain(comment, guano),
@@ -82,7 +82,7 @@ def read_gain(comment: str, guano: str) -> str:
 
 def may_be_triggered(stem: str, comment: str) -> bool:
     """Whether an AudioMoth may have left out the quiet stretches."""
-    named = re.search(r"(\d{6}|^[0-9A-F]{8})T\b", stem)
+    named = re.search(r"(\d{6}|^[0-9A-F]{8})T(?![A-Za-z0-9])", stem)
     return bool(named or re.search(r"AudioMoth.*(threshold|trigger)", comment))
 
 

@@ -103,7 +103,8 @@ class Selection(Source):
 
     def __init__(self, sources: Sequence[Source], picked: ChannelNumbers | None = None) -> None:
         first = sources[0]
-        self.name, self.rate, self.length = first.name, first.rate, first.length
+        self.name, self.rate = first.name, first.rate
+        self.length = min(source.length for source in sources)
         self.sources, self.metadata = sources, first.metadata
         available = sum(source.channels for source in sources)
         self.rows = [number - 1 for number in picked or range(1, available + 1)]
@@ -137,7 +138,7 @@ def with_layout(
     with error_context(sources[0].name):
         source = sources[0]
         if channels is not None or len(sources) > 1:
-            source = Selection(sources, channels and validate_channels(channels))
+            source = Selection(sources, None if channels is None else validate_channels(channels))
         if not strict and layout in layouts.AMBISONIC and source.channels <= 2:
             layout = None
         stated = source.stated_layout() if source.channels > 2 else None
@@ -145,13 +146,16 @@ def with_layout(
     return source
 
 
-def validate_channels(channels: ChannelNumbers) -> ChannelNumbers:
+def validate_channels(given: ChannelNumbers | int | str) -> ChannelNumbers:
+    if isinstance(given, str):
+        return parse_channels(given)
+    channels = np.ravel(given).tolist()
     require(
-        all(1 <= number <= MAX_CHANNELS for number in channels),
+        channels and all(number in range(1, MAX_CHANNELS + 1) for number in channels),
         f"channels are counted from 1 to {MAX_CHANNELS}",
     )
     require(len(set(channels)) == len(channels), "a channel is picked twice")
-    return channels
+    return list(map(int, channels))
 
 
 def parse_channels(text: str) -> ChannelNumbers:

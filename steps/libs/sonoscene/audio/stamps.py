@@ -12,12 +12,14 @@ SHORT_DATE = r"(?<!\d)(?P<year>[0-4]\d|70|80)(?P<month>\d\d)(?P<day>\d\d)"
 MINUTES = r"(?P<hour>\d\d)[-_.:h]?(?P<minute>\d\d)"
 SECONDS = MINUTES + r"[-_.:m]?(?P<second>\d\d)(?P<fraction>[.,]\d{1,9}|\d{6}|\d{3})?"
 # Only offsets that zones have: "-0001" numbers a part.
-OFFSET = r"(?P<zone>Z(?![A-Za-z])|(?!-0000)[+-](?:[01]\d:?(?:00|30|45)|\d:\d\d)(?!\d))?"
-END = r"(?!\d)" + OFFSET
+OFFSET = r"(?!-0000)[+-](?:[01]\d:?(?:00|30|45)|\d:\d\d)(?!\d)|\+[01]\d$"
+END = rf"(?!\d)(?:[ _]?(?P<half>[AaPp])[Mm]\b)?(?:[_(]?(?P<zone>Z(?![A-Za-z])|{OFFSET})\)?)?"
+# What BirdNET-Pi and others put between the date and the time.
+LABEL = r"(?P<label>\D{0,40}?|.{0,40}?[-_ ](?=\d\d:\d\d:))"
 FORMS = [
     re.compile(form, re.ASCII)
     for form in (
-        DATE + r"\D{0,5}?" + SECONDS + END,  # 20260501_060000, 2026-05-01-x-06:00:00
+        DATE + LABEL + SECONDS + END,  # 20260501_060000, 2026-05-01-birdnet-06:00:00
         r"(?<=\d\.)" + SHORT_DATE + SECONDS + END,  # SoundTrap: 1234.260501060000
         DATE + r"[-_ T]?" + MINUTES + END,  # 20260501_0600
         SHORT_DATE + r"[-_ T]?(?=\d{6}(?!\d))" + SECONDS + END,  # 260501_060000
@@ -33,7 +35,7 @@ class Stamp(NamedTuple):
     @property
     def clock_was_set(self) -> bool:
         """Clocks that have lost their battery start again in 1970, 1980 or 2000."""
-        return self.time.year > 1990 and self.time.timetuple()[:3] != (2000, 1, 1)
+        return self.time.year > 1990 and (self.time.year, self.time.month) != (2000, 1)
 
     def seconds(self, zone: tzinfo = UTC) -> float:
         """Since the epoch. `zone` is for a stamp without one."""
@@ -41,11 +43,12 @@ class Stamp(NamedTuple):
 
 
 def find_stamp(text: str) -> tuple[Stamp, str, str] | None:
-    """The first date and time in a text, and the text before and after it."""
+    """The first date and time in a text, and the text before and after the time."""
     for form in FORMS:
         for match in form.finditer(text):
             if stamp := to_stamp(match.groupdict()):
-                return stamp, text[: match.start()], text[match.end() :]
+                label = re.sub(r"^[\W_T]*|[\W_]*$", "", match.groupdict().get("label") or "")
+                return stamp, text[: match.start()] + label, text[match.end() :]
     return None
 
 
@@ -54,6 +57,8 @@ def to_stamp(fields: dict[str, str | None]) -> Stamp | None:
     year, month, day, hour, minute, second = (int(fields.get(name) or 0) for name in FIELDS)
     if year < 100:
         year += 1900 if year >= 70 else 2000
+    if half := fields.get("half"):
+        hour = hour % 12 + (12 if half in "Pp" else 0)
     microseconds = int((fields.get("fraction") or "").lstrip(".,").ljust(6, "0")[:6])
     try:
         zone = parse_zone(fields["zone"]) if fields["zone"] else None

@@ -29,7 +29,10 @@ def write_clips(clips: Iterable[Clip], work: Path) -> Path:
     folder, rows = work / FOLDER, [("file", "scene", "location")]
     with claim(work, [FOLDER]):
         folder.mkdir(exist_ok=True)
-        for number, clip in enumerate(Clip(*fields) for fields in clips):
+        for number, fields in enumerate(clips):
+            is_clip = isinstance(fields, tuple | list) and len(fields) in (3, 4)
+            require(is_clip, "expected a folder, a table, or Clips of samples, rate and scene")
+            clip = Clip(*fields)
             source = ArraySource(clip.samples, clip.sample_rate, f"clip {number}")
             samples = source.read(source.span(), source.channels)
             with atomic_write(folder / f"clip{number}.wav") as file:

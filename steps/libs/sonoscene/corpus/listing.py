@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from sonoscene.audio.files import open_raw
 from sonoscene.audio.origins import Origin
-from sonoscene.audio.sources import ChannelNumbers, with_layout
+from sonoscene.audio.sources import ChannelNumbers, validate_channels, with_layout
 from sonoscene.corpus import folds
 from sonoscene.data.datadir import DataDir
 from sonoscene.data.tables import MAX_LINES, Table
@@ -48,6 +48,7 @@ def read_headers(
 ) -> dict[Path, Header]:
     """Open every file, and name all the bad ones at once."""
     headers, faults = {}, []
+    channels = None if channels is None else validate_channels(channels)
     for recording in recordings:
         try:
             headers[recording.path] = read_header(recording.path, layout, channels)

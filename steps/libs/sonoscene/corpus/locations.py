@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from sonoscene.audio.origins import CLOCK_ERROR_SECONDS, Origin, grouped_by
+from sonoscene.audio.origins import CLOCK_ERROR_SECONDS, DAY, Origin, grouped_by
 
-MINUTE, DAY = 60, 86400
+MINUTE = 60
 MAX_PAUSE = 10 * MINUTE  # between two takes at one place
 MAX_DEPLOYMENT_PAUSE = 7 * DAY  # after this, a recorder may have been moved
 SCHEDULE_STEP = 5 * MINUTE
 MAX_LONE_INTERVAL = 6 * 60 * MINUTE  # that counts as a schedule without being repeated
+SUN_SHIFT = 0.001  # of an interval, as a schedule may follow the sunrise
 
 Link = tuple[Origin, Origin]
 
@@ -88,12 +89,12 @@ def on_a_schedule(origins: Sequence[Origin]) -> Iterator[Link]:
             )
             rounded = round(interval / SCHEDULE_STEP) * SCHEDULE_STEP
             is_round = is_near(interval, rounded) and is_near(one.seconds, other.seconds)
-            is_even = any(is_near(interval, neighbour) for neighbour in before + after)
+            is_even = any(is_near(interval, gap, SUN_SHIFT * interval) for gap in before + after)
             resumes = any(map(is_near, before, after))  # as after the pause of a dawn schedule
             timed = is_even or (is_round and (resumes or rounded <= MAX_LONE_INTERVAL))
-            if timed and rounded <= DAY:
+            if timed and rounded <= DAY + SCHEDULE_STEP:
                 yield one, other
 
 
-def is_near(seconds: float, other: float) -> bool:
-    return abs(seconds - other) <= CLOCK_ERROR_SECONDS
+def is_near(seconds: float, other: float, slack: float = 0) -> bool:
+    return abs(seconds - other) <= CLOCK_ERROR_SECONDS + slack

@@ -4,7 +4,7 @@ Everything here only reads, and refuses what is out of date. `recipe` does the w
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +52,7 @@ class Experiment:
     systems: Sequence[System]
     seed: int
     workers: int
+    final_only: bool = field(default=False, kw_only=True)  # leaves the folds alone
 
     @property
     def exp(self) -> Path:
@@ -103,7 +104,7 @@ class Experiment:
 
     def split(self, system: System, sets: dict[str, DataDir]) -> Iterator[Fit]:
         data, exp = sets[DEVELOPMENT], self.exp / system.name
-        for fold, tested in data.folds.items():
+        for fold, tested in () if self.final_only else data.folds.items():
             rest = set(data.utterances) - set(tested)
             train = data.subset(rest).moved_to(self.system_dir(system, f"train{fold}"))
             test = data.subset(tested).moved_to(self.system_dir(system, f"test{fold}"))

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sonoscene import config
+from sonoscene import config, registry
 from sonoscene.audio.files import is_pipe, open_entry
 from sonoscene.data import feature_store
 from sonoscene.data.datadir import AudioEntry, DataDir, require_distinct
@@ -197,6 +197,7 @@ def share_out(tasks: list[Task], count: int) -> list[list[Task]]:
 
 def run_jobs(tasks: list[Task], launcher: jobs.Launcher, nj: int, folder: Path) -> None:
     features = list({feature: None for task in tasks for feature in task.archives.values()})
+    described = columns.to_document(list(map(Part.current, features)))
     folder.mkdir(exist_ok=True)
     listed = []
     for number, share in enumerate(share_out(tasks, min(nj, len(tasks))), 1):
@@ -205,7 +206,7 @@ def run_jobs(tasks: list[Task], launcher: jobs.Launcher, nj: int, folder: Path) 
             [batch, {str(archive): features.index(feature) for archive, feature in own.items()}]
             for batch, own in share
         ]
-        write_json(path, {"features": list(map(config.to_settings, features)), "tasks": planned})
+        write_json(path, {"features": described, "tasks": planned})
         listed.append(jobs.step_job("make_feats_job.py", [path], path.with_suffix(".log")))
     names = dict.fromkeys(map(config.type_name, features))
     log.info("making %s features in %d job(s)", ", ".join(names), len(listed))
@@ -216,7 +217,11 @@ def run_jobs(tasks: list[Task], launcher: jobs.Launcher, nj: int, folder: Path) 
 def run_plan(path: Path) -> None:
     """The work of one job."""
     plan = read_json(path)
-    features = [config.from_settings("feature type", one, path) for one in plan["features"]]
+    parts = columns.from_document(plan["features"], path)
+    features = [part.feature for part in parts]
+    for feature, _, version, _ in parts:
+        name, unchanged = config.type_name(feature), registry.entry_of(feature).version == version
+        require(unchanged, f"the plug-in {name} has changed since the run began; start it again")
     for (where, audio, spans), archives in plan["tasks"]:
         lacking = {Path(archive): features[number] for archive, number in archives.items()}
         run_task(Task(Batch(where, AudioEntry(*audio), spans), lacking))

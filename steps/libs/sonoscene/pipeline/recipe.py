@@ -57,7 +57,7 @@ class Recipe(Experiment):
                 data.write(data.path)
         self.run_jobs("training", [(fit, self.training_job(fit)) for fit in self.untrained()])
         current = {fit.directory for fit in self.fits}
-        for system in self.systems:  # an earlier run may have had more folds
+        for system in () if self.final_only else self.systems:  # there may have been more folds
             for fold in set((self.exp / system.name).glob("fold[0-9]*")) - current:
                 discard(fold / "decode", decoding.NAMES)
                 discard(fold, model_dir.NAMES)

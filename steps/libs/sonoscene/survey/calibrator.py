@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from sonoscene.arrays import Array
 from sonoscene.audio import layouts
 from sonoscene.audio.sources import Source
 from sonoscene.errors import InputError
+from sonoscene.features.base import Channels
 from sonoscene.features.dsp import periodic_window
 from sonoscene.survey.levels import decibels
 from sonoscene.survey.takes import Take
@@ -21,8 +23,9 @@ MAX_SECONDS = 600
 PROBE_SECONDS, PROBES = 0.5, 21
 TONE_HZ = 12  # on each side of a tone, which holds the window's skirts
 STEADY_DB = 0.3
-MIN_PURITY_DB = 30  # the coupler shuts the site out
+MIN_PURITY_DB = 30
 SURE_PURITY_DB = 50  # no tone in the open air is this clean
+SEALED_DB = 6  # the coupler makes all else quieter than the site by at least this
 MAX_FILES = 3  # in a row
 NAMED = re.compile(r"(?<![a-z])(cal|calib[a-z]*|kalib[a-z]*)(?![a-z])", re.IGNORECASE)
 
@@ -31,19 +34,25 @@ class Tone(NamedTuple):
     hz: float
     level: float  # unweighted, in dB re a full-scale sine
     purity: float  # dB above all that is not the tone or a harmonic
+    share: float = 1  # of the file that it fills
 
 
-def tone_at(source: Source, share: float) -> Tone | None:
-    """A pure tone of a calibrator's pitch in the loudest channel, this far into the audio."""
+def probe(source: Source, place: float) -> Array:
+    """Some samples of the loudest channel, this far into the audio."""
     size = min(round(PROBE_SECONDS * source.rate), source.length)
-    start = round(share * (source.length - size))
-    matrix = layouts.mixes(
-        "stereo" if source.layout == "stereo" else "mono", source.layout, source.channels
-    )[""]
+    start = round(place * (source.length - size))
+    wanted: Channels = "stereo" if source.layout == "stereo" else "mono"
+    matrix = layouts.mixes(wanted, source.layout, source.channels)[""]
     samples = layouts.mix(matrix, source.read(range(start, start + size), matrix.shape[1]))
     loudest = samples[samples.std(axis=1).argmax()]
+    return loudest - loudest.mean()
+
+
+def tone_at(source: Source, place: float) -> Tone | None:
+    """A pure tone of a calibrator's pitch."""
+    size = len(samples := probe(source, place))
     window = periodic_window("hann", size)
-    powers = np.abs(scipy.fft.rfft((loudest - loudest.mean()) * window)).astype(float) ** 2
+    powers = np.abs(scipy.fft.rfft(samples * window)).astype(float) ** 2
     hz = np.fft.rfftfreq(size, 1 / source.rate)
     pitch = float(hz[powers.argmax()])
     if all(abs(pitch / usual - 1) > FREQUENCY_TOLERANCE for usual in CALIBRATOR_HZ):
@@ -57,37 +66,50 @@ def tone_at(source: Source, share: float) -> Tone | None:
 
 
 def steady_tone(take: Take) -> Tone | None:
-    """A tone that fills half of a short file, or a fifth of one that is named as a calibration."""
-    named = NAMED.search(take.path.stem)
+    """A tone that fills at least a fifth of a short file."""
     if not 2 * PROBE_SECONDS <= take.source.seconds <= MAX_SECONDS:
         return None
+    places = np.linspace(0, 1, PROBES)
     try:
         with take.open() as source:
-            if not named and not tone_at(source, 0.5):
+            if not any(tone_at(source, place) for place in places[2::4]):
                 return None
-            probed = [tone_at(source, share) for share in np.linspace(0, 1, PROBES)]
+            probed = [tone_at(source, place) for place in places]
     except InputError:  # the survey will meet the damage, and say so
         return None
     tones = sorted(filter(None, probed), key=lambda tone: tone.level)
-    typical = tones[len(tones) // 2] if tones else None
-    steady = [tone for tone in tones if typical and abs(tone.level - typical.level) <= STEADY_DB]
-    return typical if len(steady) >= PROBES / (5 if named else 2) else None
+    typical = tones[len(tones) // 2]
+    share = sum(abs(tone.level - typical.level) <= STEADY_DB for tone in tones) / PROBES
+    return typical._replace(share=share) if share >= 1 / 5 else None
+
+
+def background_level(take: Take) -> float:
+    try:
+        with take.open() as source:
+            return float(decibels(min(probe(source, place).var() for place in (0.2, 0.5, 0.8))))
+    except InputError:
+        return -np.inf
 
 
 def find_calibrators(takes: Sequence[Take]) -> tuple[dict[Take, Tone], dict[Take, Tone]]:
     """Of takes in their order: the calibrator's, and those with a tone that may be the site's.
 
-    A site can have a tone of the same pitch, so more is asked of a file in the midst of a survey.
+    A site can have a tone of the same pitch, but then the site is still to be heard under it.
     """
     tones = {take: tone for take in takes if (tone := steady_tone(take))}
     if len(tones) == len(takes):
         return {}, {}
+    runs = [list(run) for _, run in groupby(takes, tones.__contains__)]
     calibrators = {}
-    for has_tone, group in groupby(takes, tones.__contains__):
-        run = list(group)
-        at_an_end = run[0] is takes[0] or run[-1] is takes[-1]
-        for take in run if has_tone else ():
-            likely = len(run) <= MAX_FILES and (at_an_end or tones[take].purity >= SURE_PURITY_DB)
+    for number, run in enumerate(runs):
+        for take in filter(tones.__contains__, run):
+            tone = tones[take]
+            neighbours = [r[-1] for r in runs[:number][-1:]] + [
+                r[0] for r in runs[number + 1 :][:1]
+            ]
+            site = min(map(background_level, neighbours))
+            sealed = tone.share >= 1 / 2 and tone.level - tone.purity <= site - SEALED_DB
+            likely = len(run) <= MAX_FILES and (sealed or tone.purity >= SURE_PURITY_DB)
             if likely or NAMED.search(take.path.stem):
-                calibrators[take] = tones[take]
+                calibrators[take] = tone
     return calibrators, {take: tone for take, tone in tones.items() if take not in calibrators}

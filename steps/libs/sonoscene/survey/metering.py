@@ -48,7 +48,7 @@ class WindowMeter:
         self.clipped = self.clipped or clips(block[: self.channels])
         start = self.stretch.time_of(self.position)
         self.spectrogram.add(samples[: self.pressure_channels], rate, start)
-        runs = faults.zero_runs(samples[: self.pressure_channels], rate)
+        runs = faults.dropout_runs(samples[: self.pressure_channels], rate)
         self.dropouts += [range(*run) for run in (runs + self.position).tolist()]
         # Cut out, and not just skipped, so that the Fast level never decays into them.
         live = np.hstack(faults.between(runs, samples))

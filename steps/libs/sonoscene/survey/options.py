@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from numbers import Integral
 
 from sonoscene.audio.sources import ChannelNumbers
 from sonoscene.errors import require
@@ -25,5 +26,6 @@ class SurveyOptions:
             value = getattr(self, name)
             require(value is None or least <= value <= most, f"{name} must be {least} to {most}")
         require(
-            self.smooth_windows in range(1, 100, 2), "smooth_windows must be odd, and under 100"
+            isinstance(self.smooth_windows, Integral) and self.smooth_windows in range(1, 100, 2),
+            "smooth_windows must be an odd int under 100",
         )

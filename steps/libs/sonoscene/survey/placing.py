@@ -7,12 +7,14 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from sonoscene.audio.origins import CLOCK_ERROR_SECONDS, grouped_by
+from sonoscene.audio.origins import CLOCK_ERROR_SECONDS, DAY, grouped_by
 from sonoscene.errors import InputError, require
 from sonoscene.survey.problems import Problems
 from sonoscene.survey.takes import Take, name_order
 
 BY_STAMPS, BY_NAMES, ONE_FILE = "time stamps", "joined in name order", "one file"
+CLOCK_DRIFT = 1e-4  # between the clock and the sample rate
+MAX_LIKELY_GAP = 366 * DAY
 ONE_AT_A_TIME = "survey one recorder's files at a time, each from a folder of its own"
 
 
@@ -92,7 +94,7 @@ def join_by_name(takes: list[Take], unusable: Sequence[Path], problems: Problems
 
 
 def require_one_recorder(times: dict[Take, float], problems: Problems) -> None:
-    """Refuse two serial numbers, and two series of names that take turns."""
+    """Refuse two serial numbers, and two series that differ in name or take turns."""
     serials = {take.origin.serial: take for take in reversed(times) if take.origin.serial}
     named = [f"{serial} ({problems.name(take.path)})" for serial, take in sorted(serials.items())]
     require(
@@ -104,8 +106,12 @@ def require_one_recorder(times: dict[Take, float], problems: Problems) -> None:
     starts = {take.origin: time for take, time in times.items()}
     series = [files for files in groups if len(files) > 1]
     for one, other in pairwise(series):
+        paths = one[0].path, other[0].path
         if starts[other[0]] < starts[one[-1]]:
-            raise two_recorders(one[0].path, other[0].path, "their series take turns", problems)
+            raise two_recorders(*paths, "their series take turns", problems)
+        if one[0].name.stamp and one[0].name.prefix != other[0].name.prefix:
+            raise two_recorders(*paths, "their series have different names", problems)
+        problems.doubt(paths[1], f"is taken to be from the recorder of {problems.name(paths[0])}")
 
 
 def two_recorders(one: Path, other: Path, sign: str, problems: Problems) -> InputError:
@@ -119,29 +125,33 @@ def follow_stamps(times: dict[Take, float], problems: Problems) -> dict[Take, fl
     """Each take's start. One that begins a little early follows on from the one before."""
     previous, *rest = times
     origin, starts = times[previous], {previous: 0.0}
-    stamped_end = times[previous] + previous.source.seconds
     for take in rest:
         start, end = times[take], starts[previous] + previous.source.seconds
-        together = start == times[previous]
-        if together and take.origin.take == previous.origin.take:
-            start = stamped_end  # the parts of a take may share its stamp
-        elif together or stamped_end - start > tolerance(take):
-            sign = (
-                f"by the time stamps, {take.path.name} begins {stamped_end - start:.0f} s before "
-            )
+        together, related = (
+            start == times[previous],
+            take.origin.recorder == previous.origin.recorder,
+        )
+        # Counted from where the last take was placed, so that small overlaps cannot add up.
+        overlap = end - (start - origin)
+        allowed = tolerance(take) + CLOCK_DRIFT * end
+        if not related:
+            allowed = min(allowed, previous.source.seconds / 2)
+        next_part = together and take.origin.take == previous.origin.take  # may share its stamp
+        if not next_part and (together or overlap > allowed):
+            sign = f"by the time stamps, {take.path.name} begins {overlap:.0f} s before "
             sign += f"{previous.path.name} ends"
-            if label(take) != label(previous):
+            if not related:
                 raise two_recorders(previous.path, take.path, sign, problems)
             problems.fail(take.path, f"is left out: {sign}")
             continue
+        if -overlap > MAX_LIKELY_GAP:
+            problems.doubt(
+                take.path, "begins over a year after the last; are the dates year first?"
+            )
         starts[take] = max(start - origin, end)
-        previous, stamped_end = take, start + take.source.seconds
+        previous = take
     return starts
 
 
 def tolerance(take: Take) -> float:
     return CLOCK_ERROR_SECONDS + (take.origin.stamp.resolution if take.origin.stamp else 0)
-
-
-def label(take: Take) -> object:
-    return take.origin.serial or (take.origin.recorder, take.origin.name.suffix)

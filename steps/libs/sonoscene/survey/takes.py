@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sonoscene.audio.files import open_raw
-from sonoscene.audio.origins import Origin, grouped_by, resolve_origins
+from sonoscene.audio.names import parse_name
+from sonoscene.audio.origins import Origin, equally_long, grouped_by, resolve_origins
 from sonoscene.audio.sources import ChannelNumbers, Source, with_layout
-from sonoscene.errors import InputError
+from sonoscene.errors import InputError, require
 from sonoscene.pipeline.model import Model
 from sonoscene.survey.problems import Problems
 from sonoscene.text import natural_order
@@ -72,25 +73,38 @@ def read_takes(
             problems.doubt(path, f"is left out, as another form of {origins[-1].path.name}")
         else:
             origins.append(origin)
-            formats[origin] = source.rate, source.length, source.channels
+            formats[origin] = source.rate, source.channels
     resolve_origins(origins)
 
-    takes = []
+    takes, bad = [], {(path.parent, *take_and_part(path)): path for path in unusable}
     for tracks in grouped_by(origins, lambda origin: (origin.take, origin.name.part)):
-        alike = [one for one in tracks if formats[one][:2] == formats[tracks[0]][:2]]
-        told_how = layout or channels
-        joined = alike if told_how or sum(formats[one][2] for one in alike) <= 2 else alike[:1]
-        for other in (one for one in tracks if one not in joined):
-            advice = "; --channels picks among the tracks of a take" if other in alike else ""
-            problems.doubt(
-                other.path, f"is left out, as it runs beside {tracks[0].path.name}{advice}"
-            )
+        lead = max(tracks, key=lambda track: round(track.seconds))
+        alike = [t for t in tracks if formats[t][0] == formats[lead][0] and equally_long([t, lead])]
+        lost = bad.get((lead.path.parent, *take_and_part(lead.path)))
+        if lost in unusable:
+            unusable.remove(lost)  # its take fills the gap
         try:
+            if layout is not None or channels is not None:
+                # Without one track, the others would take its channels' numbers.
+                whole = len(alike) == len(tracks) and not (lost and lead.name.track)
+                require(whole, "is left out, as a track of its take is bad or of another length")
+                joined = tracks
+            else:
+                joined = alike if sum(formats[track][1] for track in alike) <= 2 else alike[:1]
             takes.append(join_tracks(joined, model, layout, channels, problems))
         except InputError as error:
-            problems.fail(tracks[0].path, error)
-            unusable.append(tracks[0].path)
+            problems.fail(lead.path, error)
+            unusable.append(lead.path)
+            continue
+        for other in (track for track in tracks if track not in joined):
+            advice = "; --channels picks among the tracks of a take" if other in alike else ""
+            problems.doubt(other.path, f"is left out, as it runs beside {lead.path.name}{advice}")
     return takes, unusable
+
+
+def take_and_part(path: Path) -> tuple[str, str]:
+    name = parse_name(path.stem)
+    return name.take, name.part
 
 
 def join_tracks(
@@ -106,6 +120,8 @@ def join_tracks(
         source = with_layout(sources, layout, channels, strict=False)
     for warning in model.validate(source):
         problems.doubt(paths[0], warning)
+    if tracks[0].stamps_disagree:
+        problems.doubt(paths[0], "the times in its header and its name are more than a day apart")
     for path in paths[1:]:
         problems.doubt(path, f"runs beside {paths[0].name}, and is read as further channels of it")
     return Take(tracks[0], paths, source, channels)
