@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sonoscene.corpus import download
+from sonoscene.fetching import RemoteFile
 from sonoscene.text import read_text
 
 SITE = "https://zenodo.org"
@@ -21,7 +22,7 @@ def fetch(args: argparse.Namespace, wanted: Callable[[str, str], bool], expansio
     lines = read_text(Path(__file__).with_name("downloads.tsv")).splitlines()
     site = (args.mirror or SITE).rstrip("/")
     zips = [
-        download.Zip(f"{site}/records/{record}/files/{name}", int(size), md5)
+        RemoteFile(f"{site}/records/{record}/files/{name}", int(size), md5)
         for record, name, size, md5 in (line.split("\t") for line in lines if line[0] != "#")
         if wanted(record, name)
     ]

@@ -15,6 +15,8 @@ import pytest
 import soundfile
 
 ROOT = Path(__file__).resolve().parents[1]
+# The tests never download weights: they are in the folder of real audio, or not needed.
+os.environ["SONOSCENE_WEIGHTS"] = f"{os.environ.get('SONOSCENE_TEST_DATA', ROOT)}/weights"
 ENVIRONMENT = os.environ | {
     "SONOSCENE_PYTHON": sys.executable,
     "PYTHONPATH": str(ROOT / "steps/libs"),

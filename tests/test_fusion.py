@@ -8,8 +8,8 @@ from sonoscene.config import load_classifier, load_feature
 from sonoscene.errors import InputError
 from sonoscene.models.base import Run
 from sonoscene.models.calibration import calibration_error
-from sonoscene.models.fusion import choose_rows
-from sonoscene.models.kernel_ridge import similarity, solve
+from sonoscene.models.fusion.classifier import choose_rows
+from sonoscene.models.fusion.kernel_ridge import similarity, solve
 
 TIERS = {"sound": {"lows": slice(0, 21), "highs": slice(21, 42)}, "space": {"width": slice(42, 63)}}
 FLAGS = [0, 21, 42]
@@ -24,6 +24,7 @@ class Corpus:
             np.array(labels),
             tiers,
         )
+        self.activity = []
         count, length, self.dim = self.matrices.shape
         self.locations, self.lengths = np.arange(count), np.full(count, length)
 
@@ -153,6 +154,23 @@ def test_the_stated_calibration_error_is_near_that_at_new_locations():
     measured = calibration_error(guesses.max(axis=1), guesses.argmax(axis=1) == labels)
     stated = float(trained.notes[-1].split()[-1].rstrip("."))
     assert trained.calibrated and 0 < stated < 0.1 and stated == pytest.approx(measured, abs=0.05)
+
+
+def test_a_scene_that_was_left_out_is_unknown_and_nine_tenths_of_the_others_are_not():
+    strengths = (1, 1, 0)
+    fusion, test = load_classifier("fusion"), corpus([100] * 7, strengths, seed=1)
+    scorer = fusion.scorer(fusion.train(corpus([10] * 6, strengths), Run()).weights)
+    known = scorer.familiarity(test.matrices[:, 0])[:, 0] >= 0
+    assert 0.85 < known[test.labels < 6].mean() < 0.97 and known[test.labels == 6].mean() < 0.45
+    assert (scorer.familiarity(3 * test.matrices[:, 0]) < 0).all()
+
+
+def test_whitening_hears_past_what_all_locations_vary_in():
+    training, test = corpus([30] * 4), corpus([100] * 4, seed=1)
+    nuisance = np.random.default_rng(5).normal(size=(3, 63)) * (np.arange(63) % 21 > 0)
+    for seed, data in enumerate((training, test)):
+        data.matrices += np.random.default_rng(seed).normal(0, 6, (len(data), 1, 3)) @ nuisance
+    assert accuracy(training, test) > accuracy(training, test, rows_per_direction=0) + 0.03
 
 
 def test_a_microphone_that_fails_once_does_not_cost_its_tier():

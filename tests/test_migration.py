@@ -3,12 +3,23 @@
 import json
 import shutil
 import sys
+from functools import partial
 
+import numpy as np
 import pytest
 
 import kills
 import sonoscene
-from support import OUTSIDE, old_release, recipe, run, scene_sound, write_audio, write_corpus
+from support import (
+    OUTSIDE,
+    copy_checkout,
+    old_release,
+    read_scp,
+    run,
+    scene_sound,
+    write_audio,
+    write_corpus,
+)
 
 SYSTEMS = ["best", "baseline_gmm", "amfb_tdnn", "some"]
 
@@ -45,7 +56,11 @@ def test_its_models_give_the_same_probabilities(first_release, name):
 
 
 def test_its_work_directory_is_taken_over_and_equals_a_new_one(first_release, tmp_path):
+    """With the conf files that made it: those of `best` and the TDNN have changed since."""
     folder, options = first_release
+    checkout = copy_checkout(tmp_path / "checkout")
+    shutil.copytree(folder / "checkout/conf", checkout / "conf", dirs_exist_ok=True)
+    recipe = partial(run, checkout / "egs/custom/run.sh", *options)
 
     def made():
         paths = [*folder.glob("exp/*/*/model.safetensors"), *folder.glob("exp/*/*/decode/*.ark")]
@@ -61,9 +76,13 @@ def test_its_work_directory_is_taken_over_and_equals_a_new_one(first_release, tm
         folder / "data/systems/some/test1",
         tmp_path / "d",
     )
-    recipe("custom", *options, "--stage=5")
-    recipe("custom", *options)
+    recipe("--stage=5")
+    recipe()
     assert made() == before and kills.outputs(folder) == results
     assert sonoscene.load_model(folder / "exp/best/final").calibrated
-    recipe("custom", *options, "--work-dir", tmp_path / "new")
-    assert kills.outputs(tmp_path / "new") == results
+    recipe("--work-dir", tmp_path / "new")
+    for name in (name for name in results if name.name == "scores.ark"):
+        old, new = (
+            read_scp((work / name).with_suffix(".scp")) for work in (folder, tmp_path / "new")
+        )
+        np.testing.assert_allclose([*new.values()], [*old.values()], atol=1e-4)

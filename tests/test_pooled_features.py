@@ -11,10 +11,17 @@ from scipy.special import factorial, lpmv
 from sonoscene.config import load_feature
 from sonoscene.errors import InputError
 
-TEXTURE, STEREO, AMBISONIC = map(load_feature, ["texture", "stereo", "ambisonic"])
-CHANNELS = [(TEXTURE, 1), (STEREO, 2), (AMBISONIC, 25)]
+# The tests' sounds are at 32 kHz, where both types have more tiers to keep apart.
+WIDE = {"sample_rate": 32_000, "file_rates": "8000,16000,22050,32000"}
+LENGTHS = {"frame_length": 1024, "hop_length": 320}
+TEXTURE = load_feature(
+    "texture", **WIDE, **LENGTHS, num_bands="48,16,8,8", fine_hop_length=32, line_frame_length=2048
+)
+BANDS = load_feature("bands", **WIDE, **LENGTHS, num_bands="24,12,6,6")
+STEREO, AMBISONIC = map(load_feature, ["stereo", "ambisonic"])
+CHANNELS = [(TEXTURE, 1), (BANDS, 1), (STEREO, 2), (AMBISONIC, 25)]
 every_type = pytest.mark.parametrize(
-    "feature, channels", CHANNELS, ids=["texture", "stereo", "ambisonic"]
+    "feature, channels", CHANNELS, ids=["texture", "bands", "stereo", "ambisonic"]
 )
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 FULL = 24000  # a bandwidth that fills every tier

@@ -250,9 +250,10 @@ def test_the_field_recordings_run(tmp_path, real_data):
     ("system", "least"),
     [
         ("baseline_gmm", 0.73),
-        ("best", 0.91),
+        ("best", 0.95),
         pytest.param("amfb_tdnn", 0.8, marks=pytest.mark.full),
-        pytest.param("pretrained", 0.96, marks=pytest.mark.full),
+        pytest.param("pretrained", 0.965, marks=pytest.mark.full),
+        pytest.param("whisper", 0.96, marks=pytest.mark.full),
     ],
 )
 def test_accuracy_on_esc10(tmp_path, real_data, system, least):

@@ -18,7 +18,7 @@ from sonoscene.models.base import Run, Weights
 from sonoscene.models.tdnn.classifier import Tdnn
 from sonoscene.models.tdnn.minibatches import NO_TARGET, Minibatches
 from sonoscene.models.tdnn.network import PnormRescale, Voter, transform_input
-from sonoscene.models.tdnn.training import Learner, depth_at, initial_state
+from sonoscene.models.tdnn.training import Learner, count_epochs, depth_at, gentleness_of, initial_state
 
 PAPER_SPLICES = [[-6, 0, 4], [-12, 0, 12], [-24, 0, 24], [-50, 0, 50], [0]]
 SMALL = {"pnorm_input_dim": 48, "pnorm_output_dim": 16, "chunk_frames": 40, "minibatch_chunks": 6}
@@ -141,7 +141,7 @@ def test_folding_the_batch_norms_in_keeps_the_network(in_float32: None) -> None:
 
 @pytest.mark.parametrize("splices", ["-6,0,4/-12,0,12", "-1,0,2/0", "-3,0/0,6", "0"])
 def test_an_epoch_makes_every_frame_a_target_once_with_its_own_context(splices: str) -> None:
-    options = tdnn(**SMALL, splices=splices, buffer_chunks=7)
+    options = tdnn(**SMALL, splices=splices, buffer_chunks=7, shift_stddev=0)
     corpus = Corpus([1, 2, 3, 79, 80, 81, 160, 333, 500])
     corpus.utterances = [
         np.stack([np.full(length, index), np.arange(length)], 1)
@@ -169,6 +169,22 @@ def test_minibatches_mix_the_scenes_and_read_only_a_buffer_ahead() -> None:
     for number, (_, targets) in enumerate(minibatches.epoch(np.random.default_rng(0)), 1):
         assert sorted(targets[0].tolist()) == [0, 0, 1, 1, 2, 2]
         assert corpus.reads <= 3 * number + 18
+
+
+def test_chunks_are_shifted_as_the_utterances_of_a_scene_differ() -> None:
+    corpus = Corpus([400] * 90)
+    for index, frames in enumerate(corpus.utterances):
+        frames[:, :2] += [3, -3] if index % 2 else [-3, 3]
+    minibatches = Minibatches(tdnn(**SMALL), corpus, torch.from_numpy)
+    covariance = np.cov(minibatches.shifts(5000, np.random.default_rng(0)).numpy().T)
+    expected = np.pad([[9, -9], [-9, 9]], (0, 6))
+    np.testing.assert_allclose(covariance, expected, atol=0.6)
+
+
+def test_only_long_training_takes_gentler_steps() -> None:
+    options = tdnn(reference_steps=100)
+    assert [gentleness_of(options, steps) for steps in (10, 100, 1600)] == [1, 1, 0.25]
+    assert [count_epochs(tdnn(max_steps=100), steps) for steps in (10, 40, 500)] == [4, 2, 1]
 
 
 def test_layers_come_one_at_a_time_and_all_keep_training() -> None:

@@ -1,6 +1,5 @@
 """A type's numbers change only with its version, and options can be added to it."""
 
-import json
 from dataclasses import dataclass
 
 import pytest
@@ -10,15 +9,20 @@ from sonoscene import config, registry
 from sonoscene.features import mfcc
 from sonoscene.pipeline.columns import Part
 from support import ROOT, scene_sound
-from versions import STORED, version_and_outputs
+from versions import is_stored, outputs_of, present_case, stored_cases
 
 
 @pytest.mark.parametrize("name", registry.BUILT_IN)
-def test_a_version_always_gives_the_same_numbers(name):
-    version, outputs = version_and_outputs(name)
-    stored = json.loads(STORED.read_text())[name]
-    assert version in stored, "run tests/versions.py"
-    assert outputs == pytest.approx(stored[version], abs=0.005), f"raise the version of {name}"
+def test_a_version_always_gives_the_same_numbers(name, request):
+    """With its conf file as it is, and as it has been."""
+    if name == "yamnet":
+        request.getfixturevalue("real_data")
+    assert is_stored(name), "run tests/versions.py"
+    tolerance = 0.05 if name == "yamnet" else 0.005  # its int8 kernels differ between processors
+    for case in stored_cases(name):
+        if case["version"] == present_case(name)["version"]:
+            expected = pytest.approx(case["outputs"], abs=tolerance)
+            assert outputs_of(case["settings"]) == expected, f"raise the version of {name}"
 
 
 def test_a_new_option_with_a_default_breaks_and_redoes_nothing(monkeypatch):

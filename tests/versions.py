@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Store the outputs of each type's present version, unless that version has some already."""
+"""Store each type's outputs for its present version and conf file, unless they are there."""
 
 import json
 import tempfile
@@ -7,13 +7,14 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import soxr
 
 from sonoscene import config, device, extract_features, registry
 from sonoscene.models.base import Run
 from sonoscene.pipeline.columns import Part, tiers
-from support import SCENES, scene_sound
+from support import SCENES, noise, scene_sound
 
-STORED = Path(__file__).with_name("stored") / "versions.json"
+STORED = Path(__file__).with_name("stored") / "versions.jsonl"
 CONFS = {"mfcc": "mfcc_baseline", "gmm": "gmm_diag"}
 SMALL = {
     "gmm": {"num_components": 2},
@@ -27,7 +28,8 @@ def sounds():
         sum(scene_sound(scene, 1.5, channels=count) for scene in SCENES) for count in (2, 4)
     )
     gap = np.vstack([stereo[:30_000], np.zeros((9000, 2)), stereo[30_000:]])
-    return [(stereo, None), (stereo * [1, -1], None), (gap, None), (field, "fuma")]
+    narrow = soxr.resample(soxr.resample(stereo, 48_000, 8000), 8000, 48_000) + noise(1.5) / 999
+    return [(narrow, None), (stereo, None), (stereo * [1, -1], None), (gap, None), (field, "fuma")]
 
 
 def projected(values):
@@ -53,11 +55,12 @@ def small_whisper(folder):
     return {"encoder": folder, "bfloat16": False}
 
 
-def feature_outputs(name):
+def feature_outputs(settings):
     with tempfile.TemporaryDirectory() as folder:
-        options = small_whisper(folder) if name == "encoder" else {}
-        usable = sounds()[-1:] if name == "dirac" else sounds()
-        conf = CONFS.get(name, name)
+        options = small_whisper(folder) if settings["type"] == "encoder" else {}
+        usable = sounds()[-1:] if settings["type"] == "dirac" else sounds()
+        lines = (f"{config.flag(name)}={value}\n" for name, value in settings.items())
+        (conf := Path(folder, "type.conf")).write_text("".join(lines))
         made = (extract_features(x, 48_000, conf, layout, **options) for x, layout in usable)
         return [value for features in made for value in projected(features)]
 
@@ -66,6 +69,7 @@ class Examples(list):
     def __init__(self):
         feature, rng = config.load_feature("spectrum"), np.random.default_rng(0)
         self.dim, self.tiers, self.long_tailed = feature.dim, tiers([Part.current(feature)]), [1]
+        self.activity = []
         self.labels, self.locations, self.lengths = np.arange(9) % 3, np.arange(9), np.full(9, 40)
         centres = rng.normal(0, 0.5, (3, self.dim))
         super().__init__(
@@ -73,24 +77,41 @@ class Examples(list):
         )
 
 
-def classifier_outputs(name):
-    classifier = config.load_classifier(CONFS.get(name, name), **SMALL.get(name, {}))
+def classifier_outputs(settings):
+    classifier = config.from_settings("classifier", settings, STORED)
     with mock.patch.object(device, "cpu_has_bfloat16", lambda: False):
         scorer = classifier.scorer(classifier.train(Examples(), Run(device="cpu")).weights, "cpu")
     frames = np.vstack(Examples())
     return projected(scorer.evidence(frames)) + projected(scorer.embeddings(frames))
 
 
-def version_and_outputs(name):
-    is_feature = ".features." in registry.BUILT_IN[name]
-    version = registry.find("feature type" if is_feature else "classifier", name).version
-    return str(version), (feature_outputs if is_feature else classifier_outputs)(name)
+def is_feature(name):
+    return ".features." in registry.BUILT_IN[name]
+
+
+def present_case(name):
+    load = config.load_feature if is_feature(name) else config.load_classifier
+    configured = load(CONFS.get(name, name), **SMALL.get(name, {}))
+    return {"version": configured.version, "settings": config.essential_settings(configured)}
+
+
+def stored_cases(name):
+    cases = map(json.loads, STORED.read_text().splitlines())
+    return [case for case in cases if case["settings"]["type"] == name]
+
+
+def is_stored(name):
+    return any(present_case(name).items() <= case.items() for case in stored_cases(name))
+
+
+def outputs_of(settings):
+    return (feature_outputs if is_feature(settings["type"]) else classifier_outputs)(settings)
 
 
 if __name__ == "__main__":
-    stored = json.loads(STORED.read_text()) if STORED.exists() else {}
     for name in registry.BUILT_IN:
-        version, outputs = version_and_outputs(name)
-        stored.setdefault(name, {}).setdefault(version, np.round(outputs, 5).tolist())
-    lines = (f" {json.dumps(name)}: {json.dumps(own)}" for name, own in sorted(stored.items()))
-    STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        if not is_stored(name):
+            case = present_case(name)
+            case["outputs"] = np.round(outputs_of(case["settings"]), 5).tolist()
+            with STORED.open("a") as file:
+                print(json.dumps(case), file=file)

@@ -107,7 +107,9 @@ def cross_validate(
             for name, model in models.items()
             for prediction in predictions_of(outcomes, name, model.temperature)
         ]
-        return CrossValidation(list(scores_of(outcomes)), predictions, models)
+        return CrossValidation(
+            list(scores_of(outcomes)), predictions, models, data.corpus["warnings"]
+        )
 
 
 def survey_audio(

@@ -9,6 +9,7 @@ from sonoscene.errors import InputError
 EXTRAS = {
     "torch": ("torch",),
     "pretrained": ("torch", "transformers"),
+    "yamnet": ("ai_edge_litert",),
     "librosa": ("librosa",),
 }
 

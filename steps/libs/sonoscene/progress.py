@@ -10,6 +10,8 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+BYTES = {"unit": "B", "unit_scale": True, "bar_format": None}
+
 
 class Bar(tqdm):
     monitor_interval = 0  # tqdm's thread must not be running when jobs are forked

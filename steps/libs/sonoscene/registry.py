@@ -26,6 +26,7 @@ Kind = Literal["feature type", "classifier"]
 BUILT_IN = {
     "ambisonic": "sonoscene.features.ambisonic",
     "amfb": "sonoscene.features.amfb",
+    "bands": "sonoscene.features.bands",
     "dirac": "sonoscene.features.dirac",
     "encoder": "sonoscene.features.encoder",
     "fbank": "sonoscene.features.fbank",
@@ -34,7 +35,8 @@ BUILT_IN = {
     "spectrum": "sonoscene.features.spectrum",
     "stereo": "sonoscene.features.stereo",
     "texture": "sonoscene.features.texture",
-    "fusion": "sonoscene.models.fusion",
+    "yamnet": "sonoscene.features.yamnet",
+    "fusion": "sonoscene.models.fusion.classifier",
     "gmm": "sonoscene.models.gmm",
     "tdnn": "sonoscene.models.tdnn.classifier",
 }

@@ -40,6 +40,7 @@ class MediaSource(Source):
             if first is None:
                 raise InputError("holds no samples")
             self.rate, self.channels = first.sample_rate, len(first.layout.channels)
+            self.lossy = not self.stream.codec_context.name.startswith((*LOSSLESS, "alac"))
             self.first_time = first.time or 0
             self.length = self.count_samples()
             self.seek(0)

@@ -39,6 +39,7 @@ class SndfileSource(Source):
         decoder = self.decoder
         self.rate, self.channels = decoder.samplerate, decoder.channels
         self.floating = decoder.subtype in ("FLOAT", "DOUBLE")
+        self.lossy = decoder.format in ("OGG", "MP3")
         self.chunks = containers.read_chunks(file, piped)
         self.tags = f"{decoder.comment} {decoder.title}"
         self.metadata = metadata.read_metadata(self.chunks.others, self.tags, self.rate)

@@ -30,6 +30,7 @@ class Source(ABC):
     length: int  # in samples
     layout: str  # set by `with_layout`
     metadata = Metadata()
+    lossy = False
 
     @property
     def seconds(self) -> float:
@@ -105,7 +106,7 @@ class Selection(Source):
         first = sources[0]
         self.name, self.rate = first.name, first.rate
         self.length = min(source.length for source in sources)
-        self.sources, self.metadata = sources, first.metadata
+        self.sources, self.metadata, self.lossy = sources, first.metadata, first.lossy
         available = sum(source.channels for source in sources)
         self.rows = [number - 1 for number in picked or range(1, available + 1)]
         self.channels = len(self.rows)

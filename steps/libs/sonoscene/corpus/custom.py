@@ -5,11 +5,13 @@ import os
 import unicodedata
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from sonoscene.audio.folders import find_audio
 from sonoscene.audio.origins import resolve_origins
 from sonoscene.audio.sources import ChannelNumbers
 from sonoscene.corpus import listing
+from sonoscene.corpus.formats import format_warnings
 from sonoscene.corpus.label_table import read_labels, table_digest
 from sonoscene.corpus.listing import Header, Recording
 from sonoscene.corpus.locations import group_by_place
@@ -39,12 +41,15 @@ def list_recordings(
     log.info("%s", how)
     if recordings[0].fold is not None:
         how += " The folds are the table's."
-    about = {
+    about: dict[str, Any] = {
         "name": f"Results for {root.resolve().name}",
         "source": str(source.absolute()),
         "table_digest": table_digest(source),
         "notes": [how],
+        "warnings": format_warnings(recordings, headers),
     }
+    for warning in about["warnings"]:
+        log.warning("%s", warning)
     return listing.build(recordings, headers, segment_seconds, about)
 
 

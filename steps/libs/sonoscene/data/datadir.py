@@ -34,6 +34,7 @@ DOCUMENTS = ("feats.json", "corpus.json")
 NAMES = (*DOCUMENTS, "spk2utt", *TABLES)
 OF_FEATURES = ("feats.scp", "vad.scp", "utt2num_frames", "feats.json")
 NO_SCENE = "(silence)"  # the prediction for audio that is all digital silence
+UNKNOWN = "(unknown)"  # and for a sound unlike all that a model learnt
 VALUE_PATTERNS = {"utt2spk": r"\S+", "utt2uniq": r"\S+", "utt2fold": r"[0-9]{1,4}", "text": ".*"}
 
 
@@ -188,7 +189,7 @@ class DataDir:
                     f"{scenes.where(key)}: {scene!r} differs from {usual[scene]!r} only in case "
                     f"or spacing{self.how_to_fix}"
                 )
-            if scene == NO_SCENE or "\t" in scene:
+            if scene in (NO_SCENE, UNKNOWN) or "\t" in scene:
                 raise InputError(f"{scenes.where(key)}: a scene cannot be called {scene!r}")
 
     def changed(self, tables: Mapping[str, Mapping[str, str]], without: Iterable[str] = ()) -> Self:

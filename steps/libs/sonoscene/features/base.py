@@ -6,7 +6,7 @@ A feature type is a frozen dataclass whose fields are the options of its conf fi
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from sonoscene.arrays import Array, Rows, blocks
@@ -99,6 +99,9 @@ class Pooled(Feature):
     """
 
     piece_seconds: Annotated[float, "longer utterances give a row per piece of this length"]
+    judge_content: Annotated[
+        bool, "fill tiers by the bandwidth and channels that the sound has, not by its format"
+    ] = field(default=False, kw_only=True)
 
     @property
     @abstractmethod
@@ -109,11 +112,16 @@ class Pooled(Feature):
     def dim(self) -> int:
         return sum(self.tiers.values()) + len(self.tiers)
 
+    @property
+    def activity_columns(self) -> list[int]:
+        """Columns that are 0 for a plain noise, hum or tone, and grow as a sound varies."""
+        return []
+
     @abstractmethod
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         """Return a vector for each of the first tiers: as many as the recording can fill.
 
         `samples` is (channels, samples) without digital silence, and has at least one sample.
-        `bandwidth` is half of the file's own sample rate. A recording that lacks this type's
+        `bandwidth` is half of the rate that it was made at. A recording that lacks this type's
         channels does not come here.
         """

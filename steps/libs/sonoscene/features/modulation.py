@@ -77,3 +77,9 @@ def moving_mean(values: Array, width: int) -> Array:
     padded = np.pad(values, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge")
     sums = padded.cumsum(axis=0, dtype=np.float64)
     return ((sums[width:] - sums[:-width]) / width).astype(np.float32)
+
+
+def emphasis(powers: Array) -> Array:
+    """A weight for each frame that follows its amplitude, so that events count more than pauses."""
+    amplitude = np.sqrt(powers.sum(axis=1))
+    return amplitude / amplitude.sum()

@@ -28,6 +28,7 @@ from sonoscene.features.banded import (
 from sonoscene.features.dsp import dct_matrix, htk_points
 from sonoscene.features.modulation import (
     changes,
+    emphasis,
     impulsiveness,
     merge_bands,
     modulation_spectrum,
@@ -223,12 +224,6 @@ class Texture(Banded):
                 [part.sum(axis=1) / max(part.shape[1], 1) + MOTION_FLOOR for part in octaves]
             )
         }
-
-
-def emphasis(powers: Array) -> Array:
-    """A weight for each frame that follows its amplitude, so that events count more than pauses."""
-    amplitude = np.sqrt(powers.sum(axis=1))
-    return amplitude / amplitude.sum()
 
 
 TYPE = Texture

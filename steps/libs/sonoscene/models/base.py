@@ -29,6 +29,7 @@ class Examples(Protocol):
     dim: int
     tiers: Tiers  # empty unless the features are pooled; a row that lacks a tier has zeros there
     long_tailed: list[int]  # the columns that their feature types say have outliers
+    activity: list[int]  # the columns that are 0 for a plain noise, hum or tone
 
     def __len__(self) -> int: ...
 
@@ -64,6 +65,10 @@ class Scorer(ABC):
     def scores(self, mean_evidence: Array) -> Array:
         """An utterance's log-odds, up to a temperature, from the mean over its frames."""
         return mean_evidence
+
+    def familiarity(self, frames: Array) -> Array:
+        """For each frame, (frames, 1): under 0 on average if the sound is of no known scene."""
+        return np.ones((len(frames) - sum(self.context), 1))
 
     def embeddings(self, frames: Array) -> Array:
         """Turn frames, with their context, into the vectors that the decision is made from."""

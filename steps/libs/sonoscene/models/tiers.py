@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sonoscene.arrays import Array
+from sonoscene.association import stands_out
 from sonoscene.errors import require
 from sonoscene.models.base import Examples, Tiers
 
-MIN_SHARE = 0.95  # of every scene's rows: a microphone that fails once must not cost the tier
+# A few poor files must not cost all the others a tier, unless they go with a scene.
+MIN_SHARE, MIN_SCENE_SHARE = 0.8, 0.45  # of the audio, with each location counting once
+MAX_GAP = 0.35  # between a scene's share of locations that ever lack it, and the others'
 
 
 class SharedTiers(NamedTuple):
@@ -17,30 +21,42 @@ class SharedTiers(NamedTuple):
 
 
 def shared_tiers(examples: Examples) -> SharedTiers:
-    """The tiers that the training files of all scenes have."""
+    """The tiers that the training files of all scenes have alike."""
     spans = [span for tiers in examples.tiers.values() for span in tiers.values()]
     if not spans:
         return SharedTiers({}, [], [])
-    filled = np.zeros((examples.labels.max() + 1, len(spans)))
-    for index, scene in enumerate(examples.labels):
+    (scenes, _), visits = np.unique(
+        [examples.labels, examples.locations], axis=1, return_inverse=True
+    )
+    filled = np.zeros((len(scenes), len(spans)))
+    for index, visit in enumerate(visits.ravel()):
         rows = examples[index]
-        filled[scene] += [rows[:, span].any(axis=1).sum() for span in spans]
-    shares = iter((filled / np.bincount(examples.labels, examples.lengths)[:, None]).T)
+        filled[visit] += [rows[:, span].any(axis=1).sum() for span in spans]
+    shares = iter((filled / np.bincount(visits.ravel(), examples.lengths)[:, None]).T)
     used: Tiers = {}
     partial, unused = [], list[int]()
     for kind, tiers in examples.tiers.items():
         complete = True  # a tier is of no use without those before it
-        for (name, span), by_scene in zip(tiers.items(), shares):
-            complete = complete and by_scene.min() >= MIN_SHARE
+        for (name, span), by_location in zip(tiers.items(), shares):
+            complete = complete and is_shared(by_location, scenes)
             if complete:
                 used.setdefault(kind, {})[name] = span
                 continue
             unused += range(span.start, span.stop)
-            if by_scene.any():
+            if by_location.any():
                 partial.append(name)
     require(used, "the training files have no features in common; is a sample rate too low?")
     names = [name for tiers in used.values() for name in tiers]
-    notes = [f"Trained on what all training files have: {'; '.join(names)}."]
+    notes = [f"Trained on what the files of all scenes have: {'; '.join(names)}."]
     if partial:
         notes.append(f"Left out, because only some training files have it: {'; '.join(partial)}.")
     return SharedTiers(used, unused, notes)
+
+
+def is_shared(shares: Array, scenes: Array) -> bool:
+    """From each location's share of rows that have a tier, and its scene."""
+    by_scene = [scenes == scene for scene in np.unique(scenes)]
+    return shares.mean() >= MIN_SHARE and all(
+        shares[own].mean() >= MIN_SCENE_SHARE and not stands_out(shares < 1, own, MAX_GAP)
+        for own in by_scene
+    )

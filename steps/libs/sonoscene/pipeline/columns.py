@@ -1,6 +1,6 @@
 """Where the columns of a feature matrix come from: what feats.json says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
@@ -123,10 +123,18 @@ def differences(part: Part, wanted: Part) -> Iterator[str]:
         yield "made with other pretrained weights"
 
 
-def long_tailed(parts: Sequence[Part]) -> list[int]:
-    """The columns of the matrix that their types say have outliers."""
-    own = {part.feature: set(part.feature.long_tailed_columns) for part in parts}
+def marked(parts: Sequence[Part], marks: Callable[[Feature], list[int]]) -> list[int]:
+    """Where in the matrix those columns lie that `marks` gives for their types."""
+    own = {part.feature: set(marks(part.feature)) for part in parts}
     return [at for at, (part, column) in enumerate(origins(parts)) if column in own[part.feature]]
+
+
+def long_tailed(parts: Sequence[Part]) -> list[int]:
+    return marked(parts, lambda feature: feature.long_tailed_columns)
+
+
+def activity(parts: Sequence[Part]) -> list[int]:
+    return marked(parts, lambda f: f.activity_columns if isinstance(f, Pooled) else [])
 
 
 def tiers(parts: Sequence[Part]) -> Tiers:

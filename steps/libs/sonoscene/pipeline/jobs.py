@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 
 from sonoscene import registry
 from sonoscene.errors import InputError
+from sonoscene.fetching import weights_folder
 from sonoscene.paths import PACKAGE, RECIPES
 from sonoscene.progress import progress
 
@@ -56,10 +57,14 @@ def step_job(script: str, arguments: Sequence[object], log: Path) -> Job:
 
 
 def job_environment() -> dict[str, str]:
-    """The variables by which a job finds this library and the same plug-ins."""
+    """The variables by which a job finds this library and the same plug-ins and weights."""
     search_path = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
     plugins = map(str, registry.plugin_files().values())
-    return {"PYTHONPATH": ":".join(search_path), registry.PLUGINS_VARIABLE: ":".join(plugins)}
+    return {
+        "PYTHONPATH": ":".join(search_path),
+        registry.PLUGINS_VARIABLE: ":".join(plugins),
+        "SONOSCENE_WEIGHTS": str(weights_folder()),
+    }
 
 
 def run(

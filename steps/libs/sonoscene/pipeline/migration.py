@@ -40,7 +40,6 @@ CODE_DIGESTS = {
     "tdnn": "ecf926e09d53008dd62bd74e",
     "streaming": "94b6a042afa07c9e0547f534",
 }
-AMFB_COMPRESSION = {"asinh_columns": "118,119", "asinh_feature_dim": 120}
 
 log = logging.getLogger(__name__)
 
@@ -154,11 +153,11 @@ def old_fingerprint(model: model_dir.Description, data: DataDir) -> str:
 def updated(model: model_dir.Description, data: DataDir) -> model_dir.Description | None:
     """The description as training now writes it, or None if training now gives other weights."""
     parts = [Part.current(part.feature, part.columns) for part in columns.parts_of(data)]
-    settings = dict(model["classifier"])
-    compressed = [118, 119] if model["dim"] == 120 else []
-    if AMFB_COMPRESSION.items() <= settings.items() and columns.long_tailed(parts) == compressed:
-        settings = {name: settings[name] for name in settings if name not in AMFB_COMPRESSION}
-    classifier = config.from_settings("classifier", settings, data.path)
+    classifier = config.from_settings("classifier", model["classifier"], data.path)
+    if model["classifier"]["type"] == "tdnn":
+        compressed = classifier.further_compressed(model["dim"])
+        if not set(columns.long_tailed(parts)) <= set(compressed):
+            return None  # it left long tails as they were
     whole = all(list(part.columns) == list(range(part.feature.dim)) for part in parts)
     if columns.tiers(parts) and not (whole and classifier.handles_tiers):
         return None  # it learnt without protection against formats

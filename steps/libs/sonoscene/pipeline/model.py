@@ -24,7 +24,7 @@ from sonoscene.audio.files import open_file
 from sonoscene.audio.folders import find_audio
 from sonoscene.audio.live import cut_windows
 from sonoscene.audio.sources import ArraySource, ChannelNumbers, Source, with_layout
-from sonoscene.data.datadir import NO_SCENE
+from sonoscene.data.datadir import NO_SCENE, UNKNOWN
 from sonoscene.errors import InputError, error_context, require
 from sonoscene.features.base import Framed
 from sonoscene.ownership import claim
@@ -32,6 +32,7 @@ from sonoscene.pipeline import columns, model_dir, streaming
 from sonoscene.pipeline.spool import Spool
 
 BLOCK_VALUES = 2**20
+MIN_SECONDS = 0.5  # of sound that can be judged, unless the model learnt from less
 DAMAGE = (LookupError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
 
 File = str | Path | IO[bytes]
@@ -40,8 +41,8 @@ log = logging.getLogger(__name__)
 
 
 class Prediction(NamedTuple):
-    scene: str  # "(silence)" if the audio is all digital silence
-    probability: float
+    scene: str  # or "(silence)", or "(unknown)" for a sound unlike all that was learnt
+    probability: float  # of the likeliest scene
     probabilities: dict[str, float]  # of every scene; empty for silence
 
 
@@ -66,14 +67,20 @@ class Heard(NamedTuple):
 
     tracks: list[Rows]  # without digital silence; none if the input is dead
     faults: list[faults.StereoFault]
+    seconds: float  # of sound
 
 
-class DeadInputDetector:
+class SoundCounter:
+    """Counts the samples that are not digital silence, and notices a dead input."""
+
     def __init__(self, source: Source) -> None:
-        self.channels, self.dead = layouts.pressure_channels(source.layout), True
+        self.channels, self.rate = layouts.pressure_channels(source.layout), source.rate
+        self.samples, self.dead = 0, True
 
     def push(self, block: Array) -> None:
-        self.dead = self.dead and faults.is_dead_input(block[: self.channels])
+        pressure = block[: self.channels]
+        self.samples += block.shape[1] - np.diff(faults.zero_runs(pressure, self.rate)).sum()
+        self.dead = self.dead and faults.is_dead_input(pressure)
 
 
 class Model:
@@ -202,10 +209,10 @@ class Model:
     def hear(
         self, source: Source, span: range, others: Sequence[streaming.BlockConsumer] = ()
     ) -> Heard:
-        features, detector = [part.feature for part in self.parts], DeadInputDetector(source)
-        made, found = streaming.extract(features, source, span, [detector, *others], True)
+        features, counter = [part.feature for part in self.parts], SoundCounter(source)
+        made, found = streaming.extract(features, source, span, [counter, *others], True)
         tracks: list[Rows] = []
-        for name in made[features[0]] if not detector.dead else ():
+        for name in made[features[0]] if not counter.dead else ():
             require(
                 all(name in own for own in made.values()),
                 f"{source.name}: the model's feature types give different tracks of stereo audio",
@@ -218,31 +225,39 @@ class Model:
             pasted = Spool(side_by_side([(rows[p.feature], p.columns) for p in self.parts]))
             live = np.all([own[name].live for own in made.values()], axis=0)
             tracks.append(without_silence(pasted, live))
-        return Heard(tracks, found)
+        return Heard(tracks, found, counter.samples / source.rate)
 
-    def predict(self, tracks: list[Rows]) -> Prediction:
-        scores = self.scores(tracks)
+    def predict(self, heard: Heard) -> Prediction:
+        scores = self.scores(heard.tracks)
         if scores is None:
             return Prediction(NO_SCENE, 1.0, {})
         probabilities = dict(zip(self.scenes, softmax(scores / self.temperature).tolist()))
         scene = self.scenes[scores.argmax()]
-        return Prediction(scene, probabilities[scene], probabilities)
+        return Prediction(
+            scene if self.knows(heard) else UNKNOWN, probabilities[scene], probabilities
+        )
 
-    def tracks_of(self, source: Source) -> list[Rows]:
-        """The features of all of a source. What is wrong with it is logged."""
+    def knows(self, heard: Heard) -> bool:
+        if heard.seconds < min(MIN_SECONDS, self.segment_seconds / 2):
+            return False
+        familiarity = self.mean_over_frames(self.scorer.familiarity, heard.tracks)
+        return familiarity is not None and familiarity[0] >= 0
+
+    def hear_whole(self, source: Source) -> Heard:
+        """What is wrong with the audio is logged."""
         warnings = self.validate(source)
         heard = self.hear(source, source.span())
         for warning in [*warnings, *map(self.describe_fault, dict.fromkeys(heard.faults))]:
             log.warning("%s: %s", source.name, warning)
-        return heard.tracks
+        return heard
 
     def classify_source(self, source: Source) -> Prediction:
-        tracks = self.tracks_of(source)
+        heard = self.hear_whole(source)
         with error_context(source.name):
-            return self.predict(tracks)
+            return self.predict(heard)
 
     def embed_source(self, source: Source) -> Array:
-        embedding = self.mean_over_frames(self.scorer.embeddings, self.tracks_of(source))
+        embedding = self.mean_over_frames(self.scorer.embeddings, self.hear_whole(source).tracks)
         if embedding is None:
             raise InputError(f"{source.name}: is silent, so it has no embedding")
         return embedding.astype(np.float32)

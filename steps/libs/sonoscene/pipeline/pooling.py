@@ -1,19 +1,24 @@
 """Cutting audio into pieces of some seconds, which pooled feature types describe."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import soxr
 
 from sonoscene.arrays import Array
-from sonoscene.audio import faults, layouts
+from sonoscene.audio import content, faults, layouts
 from sonoscene.audio.faults import StereoFault
+from sonoscene.audio.hole_filling import fill_holes
 from sonoscene.audio.sources import Source
 from sonoscene.errors import require
 from sonoscene.features.base import Pooled
 from sonoscene.pipeline.spool import Spool
 
 MIN_SECONDS = 0.0005  # the resampler gives nothing for less
+PASSBAND = 0.9  # of half a sample rate: what resamplers leave intact
+LEAST_BANDWIDTH = 4000  # audio that has less is still judged by the first tiers
+HIGHEST_FILLED_HZ = 9000  # holes that begin higher spare the tiers below them
 
 
 class Pooler:
@@ -37,7 +42,7 @@ class Pooler:
         self.pending: list[Array] = []
         self.rows = {feature: Spool() for feature in features}
         self.faults: list[StereoFault] = []
-        self.heard = False  # anything but digital silence
+        self.seconds = 0.0  # of anything but digital silence
 
     def push(self, block: Array) -> None:
         silences = faults.zero_runs(block[: self.pressure_channels], self.rate)
@@ -53,19 +58,41 @@ class Pooler:
         self.describe(rest)
 
     def describe(self, piece: Array) -> None:
-        self.heard = self.heard or piece.size > 0
         if self.layout == "stereo" and (fault := faults.find_stereo_fault(piece, self.rate)):
             self.faults.append(fault)
             piece = fault.repair(piece)
-        resampled: dict[object, Array] = {}
+        shared = Piece(piece, self.rate)
         for feature, matrix in self.mixes.items():
-            tiers = []
-            if matrix is not None and piece.size:
-                key = feature.channels, feature.sample_rate
-                if key not in resampled:
-                    resampled[key] = self.resample(layouts.mix(matrix, piece), feature.sample_rate)
-                tiers = feature.describe(resampled[key].copy(), self.rate / 2)
+            tiers = shared.describe(feature, matrix) if matrix is not None and piece.size else []
             self.rows[feature].append(as_row(feature, tiers))
+        self.seconds += piece.shape[1] / self.rate
+
+
+class Piece:
+    """Some audio, and the work on it that feature types share."""
+
+    def __init__(self, samples: Array, rate: int) -> None:
+        self.samples, self.rate = samples, rate
+        self.resampled: dict[object, Array] = {}
+
+    @cached_property
+    def content(self) -> content.Content:
+        return content.inspect(self.samples[0], self.rate)
+
+    def describe(self, feature: Pooled, matrix: Array) -> list[Array]:
+        bandwidth, fill = self.rate / 2, False
+        if feature.judge_content:
+            if feature.channels == "stereo" and content.is_mono(self.samples):
+                return []
+            bandwidth = min(max(self.content.top / PASSBAND, LEAST_BANDWIDTH), bandwidth)
+            fill = self.content.has_holes and self.content.top < HIGHEST_FILLED_HZ
+        key = feature.channels, feature.sample_rate, fill
+        if key not in self.resampled:
+            samples = self.resample(layouts.mix(matrix, self.samples), feature.sample_rate)
+            if fill and feature.channels == "mono":
+                samples = fill_holes(samples[0], feature.sample_rate)[None]
+            self.resampled[key] = samples
+        return feature.describe(self.resampled[key].copy(), bandwidth)
 
     def resample(self, samples: Array, rate: int) -> Array:
         lacking = max(int(MIN_SECONDS * self.rate) - samples.shape[1], 0)

@@ -74,5 +74,5 @@ def extract(
     for pooler in poolers:
         pooler.close()
         for feature, rows in pooler.rows.items():
-            tracks[feature] = {"": Track(blocks(rows, 256), np.full(len(rows), pooler.heard))}
+            tracks[feature] = {"": Track(blocks(rows, 256), np.full(len(rows), pooler.seconds > 0))}
     return Extracted(tracks, poolers[0].faults if poolers else [])

@@ -32,6 +32,7 @@ class StoredExamples:
         features = StoredFeatures(data)
         self.dim, self.parts = features.dim, columns.parts_of(data, features.dim)
         self.tiers, self.long_tailed = columns.tiers(self.parts), columns.long_tailed(self.parts)
+        self.activity = columns.activity(self.parts)
         self.unused_columns: list[int] = []
         self.starts: list[tuple[Rows, int]] = []
         keys = []

@@ -39,6 +39,7 @@ class CrossValidation:
     scores: list[Score]
     predictions: list[SegmentPrediction]  # each by the fold's model that had not heard its location
     models: dict[str, Model]  # each system's final one, trained on everything
+    warnings: list[str]  # reasons to distrust the scores
 
 
 def scores_of(outcomes: Outcomes) -> Iterator[Score]:

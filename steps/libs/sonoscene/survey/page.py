@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from sonoscene.data.datadir import NO_SCENE
+from sonoscene.data.datadir import NO_SCENE, UNKNOWN
 from sonoscene.pipeline.model import Model
 from sonoscene.reports import page
 from sonoscene.reports.page import PageTable, Picture
@@ -33,8 +33,9 @@ def hms(seconds: float) -> str:
 
 
 def colours(survey: Survey) -> dict[str, tuple[float, ...]]:
-    scenes = [total.scene for total in survey.scenes if total.scene != NO_SCENE]
-    return {NO_SCENE: (0.85,) * 3} | {scene: page.colour(n) for n, scene in enumerate(scenes)}
+    greys = {NO_SCENE: (0.85,) * 3, UNKNOWN: (0.35,) * 3}
+    scenes = [total.scene for total in survey.scenes if total.scene not in greys]
+    return {scene: page.colour(number) for number, scene in enumerate(scenes)} | greys
 
 
 def label_time(axes: Axes, survey: Survey) -> None:
@@ -178,7 +179,7 @@ def render(survey: Survey, model: Model) -> str:
         when = f", from {format_time(first)} to {format_time(end)} (time zone: {survey.time_zones})"
     notes = [
         f"{hms(duration(windows))} of audio in {len(windows)} windows{when}. The model "
-        f"{printable(model.directory)} can only answer with the scenes that it knows: "
+        f"{printable(model.directory)} knows these scenes: "
         f"{', '.join(model.scenes)}."
     ]
     with page.drawing():

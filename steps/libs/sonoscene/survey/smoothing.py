@@ -24,7 +24,7 @@ def smooth(
     sums = filter_rows(padded, np.ones((1, span)))
     for number, (window, own, around) in enumerate(zip(windows, probabilities, sums)):
         if not own.any():
-            continue  # silence
+            continue  # silence, or unknown
         best = around.argmax()
         neighbours = (
             windows[max(number - reach, 0) : number] + windows[number + 1 : number + 1 + reach]

@@ -9,6 +9,7 @@ import numpy as np
 
 from sonoscene.audio.faults import StereoFault
 from sonoscene.audio.folders import find_audio
+from sonoscene.data.datadir import UNKNOWN
 from sonoscene.errors import InputError, require, require_none
 from sonoscene.pipeline.model import Model
 from sonoscene.progress import progress
@@ -143,8 +144,8 @@ class Surveyor:
         """One window, and each scene's probability in it."""
         stretch, take = meter.stretch, meter.stretch.take_at(span.start)
         meter.begin(span.start)
-        tracks, faults = self.model.hear(stretch, span, [meter])
-        prediction = self.model.predict(tracks)
+        tracks, faults, _ = heard = self.model.hear(stretch, span, [meter])
+        prediction = self.model.predict(heard)
         levels = meter.levels() if tracks else Levels()
 
         if levels.dead_channel is not None:
@@ -179,7 +180,9 @@ class Surveyor:
             elevation=elevation,
             diffuseness=diffuseness,
         )
-        return window, [prediction.probabilities.get(scene, 0) for scene in self.model.scenes]
+        # An unknown window has no say in its neighbours' scenes, and keeps its own.
+        votes = {} if prediction.scene == UNKNOWN else prediction.probabilities
+        return window, [votes.get(scene, 0) for scene in self.model.scenes]
 
     def count_dropouts(self, stretch: Stretch, runs: list[range], kind: str) -> None:
         for run in runs:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -89,4 +90,24 @@ class Minibatches:
         size, remainder = divmod(self.num_chunks, len(self))
         for number in range(len(self)):
             frames, targets = zip(*islice(stream, size + (number < remainder)))
-            yield torch.stack(frames, 1), torch.stack(targets, 1)
+            stacked = torch.stack(frames, 1)
+            if self.options.shift_stddev:
+                stacked += self.shifts(len(frames), rng).to(stacked.dtype)
+            yield stacked, torch.stack(targets, 1)
+
+    @cached_property
+    def spread(self) -> Array:
+        """A square root of the covariance of utterances' means within their scenes."""
+        examples = self.examples
+        means = (self.transform(examples[i]).float().mean(0) for i in range(len(examples)))
+        deviations = torch.stack(list(means)).numpy()
+        for scene in np.unique(examples.labels):
+            deviations[examples.labels == scene] -= deviations[examples.labels == scene].mean(
+                axis=0
+            )
+        return np.linalg.qr(deviations, mode="r") / len(deviations) ** 0.5
+
+    def shifts(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Offsets that make each chunk seem to be from another place of its scene."""
+        draws = rng.standard_normal((count, len(self.spread)), np.float32)
+        return torch.from_numpy(self.options.shift_stddev * draws @ self.spread)

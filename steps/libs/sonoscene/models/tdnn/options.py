@@ -43,6 +43,11 @@ class TdnnOptions:
     chunk_frames: Annotated[int, "most target frames in a chunk"]
     minibatch_chunks: Annotated[int, "chunks in a minibatch"]
     buffer_chunks: Annotated[int, "chunks held in memory for shuffling"]
+    max_steps: Annotated[int, "a larger corpus gets fewer epochs, down to one; 0 for no limit"] = 0
+    reference_steps: Annotated[
+        int, "in longer training, the learning rate and the decay fall with the steps' root"
+    ] = 0
+    shift_stddev: Annotated[float, "shifts each chunk as utterances of a scene differ"] = 0
     # For archives from other tools, which cannot say which of their columns have long tails.
     asinh_columns: Annotated[str, "further columns to compress with asinh, counted from 0"] = ""
     asinh_feature_dim: Annotated[int, "only in features of this many columns; 0 for any"] = 0
@@ -51,7 +56,11 @@ class TdnnOptions:
         sizes = ["pnorm_input_dim", "pnorm_output_dim", "chunk_frames", "buffer_chunks"]
         shares = ["growth_share", "warmup_share", "adam_beta1", "adam_beta2", "label_smoothing"]
         self.validate([*sizes, "num_epochs", "learning_rate"], lambda x: x > 0, "positive")
-        self.validate(["weight_decay", "bias_stddev"], lambda x: x >= 0, "0 or more")
+        self.validate(
+            ["weight_decay", "bias_stddev", "max_steps", "reference_steps", "shift_stddev"],
+            lambda x: x >= 0,
+            "0 or more",
+        )
         self.validate(shares, lambda x: 0 <= x < 1, "at least 0 and under 1")
         self.validate(["batch_norm_momentum"], lambda x: 0 < x <= 1, "over 0 and at most 1")
         self.validate(["minibatch_chunks"], lambda x: x >= 2, "2 or more")

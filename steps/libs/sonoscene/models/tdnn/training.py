@@ -66,6 +66,16 @@ def learning_rate_at(options: TdnnOptions, progress: float) -> float:
     return options.learning_rate * share
 
 
+def count_epochs(options: TdnnOptions, steps_per_epoch: int) -> int:
+    affordable = max(options.max_steps // steps_per_epoch, 1)
+    return min(options.num_epochs, affordable) if options.max_steps else options.num_epochs
+
+
+def gentleness_of(options: TdnnOptions, steps: int) -> float:
+    """Steps that suit a few hundred updates make a long training forget most of its data."""
+    return min(math.sqrt(options.reference_steps / steps), 1) if options.reference_steps else 1
+
+
 class Learner:
     """The network in training, with a batch norm after each layer, and its optimiser."""
 
@@ -78,7 +88,6 @@ class Learner:
         self.optimiser = torch.optim.AdamW(
             [self.tensors[name].requires_grad_() for name in names],
             betas=(options.adam_beta1, options.adam_beta2),
-            weight_decay=options.weight_decay,
             fused=True,
         )
         # The optimiser works on our tensors in place, so that `state` is a whole checkpoint.
@@ -115,10 +124,10 @@ class Learner:
             ).view_as(hidden)
         return linear(hidden.flatten(0, 1).float(), *self.affine(f"output{depth}"))
 
-    def update(self, loss: Tensor, learning_rate: float) -> None:
+    def update(self, loss: Tensor, learning_rate: float, weight_decay: float) -> None:
         """One AdamW step on every parameter that the loss depends on."""
         loss.backward()
-        self.optimiser.param_groups[0]["lr"] = learning_rate
+        self.optimiser.param_groups[0].update(lr=learning_rate, weight_decay=weight_decay)
         self.optimiser.step()
         self.optimiser.zero_grad()
 
@@ -145,13 +154,14 @@ class Learner:
 def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: int) -> list[float]:
     """Make every frame a target once. Returns a value for each of CURVES."""
     options, count = learner.options, len(minibatches)
-    title = f"Epoch {epoch + 1} of {options.num_epochs}"
+    epochs = count_epochs(options, count)
+    title = f"Epoch {epoch + 1} of {epochs}"
     # Seeded afresh, so that a checkpoint needs no generator's state.
     rng = np.random.default_rng([seed, epoch + 1])
     frames_in_all = int(minibatches.examples.lengths.sum())
     total_loss = correct = 0.0
     for number, (frames, targets) in enumerate(minibatches.epoch(rng), 1):
-        step, steps = epoch * count + number, options.num_epochs * count
+        step, steps = epoch * count + number, epochs * count
         depth = depth_at(options, step / steps)
         logits = learner.logits(frames, minibatches.splices, depth)
         targets = targets.flatten().to(learner.device)
@@ -162,8 +172,10 @@ def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: in
             reduction="sum",
             label_smoothing=options.label_smoothing,
         )
+        gentleness = gentleness_of(options, steps)
+        learning_rate = gentleness * learning_rate_at(options, (step - 0.5) / steps)
         learner.update(
-            loss * count / frames_in_all, learning_rate_at(options, (step - 0.5) / steps)
+            loss * count / frames_in_all, learning_rate, gentleness * options.weight_decay
         )
         total_loss += loss.item()
         correct += (logits.argmax(1) == targets).sum().item()
@@ -187,7 +199,7 @@ def train(options: TdnnOptions, examples: Examples, run: Run) -> Trained:
         options, examples, lambda frames: transform_input(frames, state).to(dtype)
     )
     log.info("Training on %s in %s, %d minibatches an epoch", device, dtype, len(minibatches))
-    for epoch in range(len(curves), options.num_epochs):
+    for epoch in range(len(curves), count_epochs(options, len(minibatches))):
         curves = np.vstack([curves, train_epoch(learner, minibatches, epoch, run.seed)])
         run.save_checkpoint(learner.state() | {"curves": curves})
     return Trained(learner.plain_weights(), dict(zip(CURVES, curves.T.tolist())), [])

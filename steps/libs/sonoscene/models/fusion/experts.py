@@ -7,6 +7,7 @@ import numpy as np
 
 from sonoscene.arrays import Array
 from sonoscene.models.base import Weights, mean_and_scale
+from sonoscene.models.fusion.whitening import whiten
 
 # In place of a flag column:
 NO_FLAG = -1  # for features without tiers, which every row has
@@ -63,6 +64,8 @@ class Expert:
     tier_decay: float
     centres: Array = field(init=False)  # the standardised training rows
     coefficients: Array = field(init=False)  # (tiers, centres, scenes)
+    directions: list[Array] = field(default_factory=list)  # for whitening, by the number of tiers
+    whitened: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def around(cls, rows: Array, columns: TierColumns, clip: float, tier_decay: float) -> Self:
@@ -81,6 +84,29 @@ class Expert:
         scores[~self.columns.present(rows)] = 0
         return np.clip(scores, -self.clip, self.clip) * emphasis
 
+    def strangeness(self, rows: Array) -> Array:
+        """The mean square of the first tier's z-scores: about 1 for rows like the training ones."""
+        return np.square(self.standardise(rows)[:, : self.columns.widths[0]]).mean(axis=1)
+
+    def held_out_strangeness(self, rows: Array, folds: Array) -> Array:
+        """The same of the training rows, each standardised without its own fold."""
+        first_tier, found = TierColumns(self.columns.table[:1]), np.zeros(len(rows))
+        for fold in np.unique(folds):
+            own = folds == fold
+            if not own.all():
+                expert = self.around(rows[~own], first_tier, self.clip, self.tier_decay)
+                found[own] = expert.strangeness(rows[own])
+        return found
+
+    def points(self, standardised: Array, depth: int) -> Array:
+        """Rows as the kernel takes them, with so many tiers."""
+        return whiten(standardised[:, : self.columns.widths[depth - 1]], self.directions[depth - 1])
+
+    def centre_points(self, depth: int) -> Array:
+        if depth not in self.whitened:
+            self.whitened[depth] = self.points(self.centres, depth)
+        return self.whitened[depth]
+
     def to_weights(self, number: int) -> Weights:
         return {
             f"{number}.layout": self.columns.table,  # its name in format 1
@@ -88,7 +114,7 @@ class Expert:
             f"{number}.scale": self.scale,
             f"{number}.centres": self.centres.astype(np.float16),
             f"{number}.coefficients": self.coefficients,
-        }
+        } | {f"{number}.directions{n}": own for n, own in enumerate(self.directions, 1) if len(own)}
 
     @classmethod
     def from_weights(cls, weights: Weights, number: int, clip: float, tier_decay: float) -> Self:
@@ -96,4 +122,6 @@ class Expert:
         expert = cls(TierColumns(table), mean, scale, clip, tier_decay)
         expert.centres = weights[f"{number}.centres"].astype(np.float32)
         expert.coefficients = weights[f"{number}.coefficients"]
+        names = (f"{number}.directions{depth + 1}" for depth in range(len(table)))
+        expert.directions = [weights.get(name, np.zeros(0)) for name in names]
         return expert

@@ -1,9 +1,10 @@
-"""The classifier of pooled features: a kernel expert per feature type, mixed and calibrated.
+"""Training the fusion classifier.
 
 An expert is fitted once for each number of its type's tiers, and each combination of those has its
 own mixing weights. So a row is judged by models that were fitted to just what that row has.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -14,11 +15,14 @@ from sonoscene.config import flag
 from sonoscene.errors import require
 from sonoscene.models.base import Classifier, Examples, Run, Scorer, Trained, Weights
 from sonoscene.models.calibration import calibration_error, mixing_weights
-from sonoscene.models.experts import NO_FLAG, Expert, TierColumns
-from sonoscene.models.kernel_ridge import similarity, solve
+from sonoscene.models.fusion import novelty
+from sonoscene.models.fusion.experts import NO_FLAG, Expert, TierColumns
+from sonoscene.models.fusion.kernel_ridge import similarity, solve
+from sonoscene.models.fusion.scorer import FusionScorer
+from sonoscene.models.fusion.whitening import fit_whitening
 from sonoscene.models.tiers import shared_tiers
 
-CALIBRATION_FOLDS = 5
+INNER_FOLDS = 5  # for what has no closed form
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,13 @@ class Fusion(Classifier):
     min_scale: Annotated[float, "the least log-odds per unit of score"]
     default_scale: Annotated[float, "the same where no location can be held out"]
     max_rows: Annotated[int, "the most rows to learn from; memory grows with its square"]
+    doubted: Annotated[str, "types that tell places apart too easily, with commas between"] = ""
+    doubt: Annotated[float, "their further mixing penalty, which fades with spare locations"] = 0
+    rebalance: Annotated[bool, "held-out scores allow for the location that their scene lacks"] = (
+        False
+    )
+    rows_per_direction: Annotated[int, "a direction is whitened per this many rows; 0 for none"] = 0
+    unknown_share: Annotated[float, "of known scenes that may be called unknown; 0 for never"] = 0
 
     calibrates_itself: ClassVar[bool] = True
     handles_tiers: ClassVar[bool] = True
@@ -41,8 +52,10 @@ class Fusion(Classifier):
     def __post_init__(self) -> None:
         for name in "sharpness", "row_noise", "clip", "tier_decay", "min_scale", "default_scale":
             require(getattr(self, name) > 0, f"{flag(name)} must be positive")
-        for name in "location_noise", "balance", "mixing_penalty":
+        for name in "location_noise", "balance", "mixing_penalty", "doubt":
             require(getattr(self, name) >= 0, f"{flag(name)} must not be negative")
+        require(self.rows_per_direction >= 0, "--rows-per-direction must not be negative")
+        require(0 <= self.unknown_share <= 0.5, "--unknown-share must be from 0 to 0.5")
         require(2 <= self.max_rows <= 20_000, "--max-rows must be from 2 to 20000")
 
     def train(self, examples: Examples, run: Run) -> Trained:
@@ -61,11 +74,16 @@ class Fusion(Classifier):
         types = types or {"features": TierColumns(np.array([[NO_FLAG, 0, examples.dim]]))}
 
         weights: Weights = {}
-        held_out = []
+        held_out, strangeness = [], []
         for number, columns in enumerate(types.values()):
             expert, scores = self.fit_expert(rows, columns, labels, locations)
             weights |= expert.to_weights(number)
             held_out.append(scores)
+            strangeness.append(expert.held_out_strangeness(rows, inner_folds(locations)))
+        used = np.concatenate([columns.indices for columns in types.values()])
+        if self.unknown_share and len(activity := np.intersect1d(examples.activity, used)):
+            steady = novelty.steady_scenes(rows, activity, labels)
+            weights |= {"activity_columns": activity, "steady_scenes": steady}
         # A scene's only location cannot be recognised once it is held out.
         testable = (count_locations(labels, locations) > 1)[labels]
         held_out = [scores[:, testable] for scores in held_out]
@@ -73,7 +91,13 @@ class Fusion(Classifier):
         # Few columns tell locations apart by chance more easily, so they need more proof.
         widths = np.array([columns.widths[-1] for columns in types.values()])
         penalties = self.mixing_penalty * np.maximum(self.narrow_columns / widths, 1)
+        doubted = np.isin(list(types), self.doubted.split(","))
+        penalties[doubted] += self.doubt / (1 + count_spare_locations(labels, locations))
         weights["mixing"] = self.mix(held_out, labels, locations, penalties)
+        if self.unknown_share and testable.all():
+            weights["novelty_limits"] = self.novelty_limits(
+                held_out, np.column_stack(strangeness), weights["mixing"], labels, locations
+            )
         if len(types) > 1:
             full = weights["mixing"][(-1,) * len(types)]
             shares = (f"{name} {share:.0%}" for name, share in zip(types, full / full.sum()))
@@ -90,27 +114,51 @@ class Fusion(Classifier):
     ) -> tuple[Expert, Array]:
         """One type's expert, and its held-out scores, (tiers, rows, scenes)."""
         expert = Expert.around(rows, columns, self.clip, self.tier_decay)
-        # A scene with more locations is nearer to any new row, so its target is lower.
-        sizes = count_locations(labels, locations)
-        targets = np.diag((sizes / sizes.mean()) ** -self.balance)[labels]
-        targets -= targets.mean(axis=1, keepdims=True)
+        members = np.eye(labels.max() + 1)[labels]
         fits = []
-        for width in columns.widths:
-            centres = expert.centres[:, :width]
+        for depth, width in enumerate(columns.widths, 1):
+            count = self.count_directions(labels, locations)
+            expert.directions.append(fit_whitening(expert.centres[:, :width], count))
+            centres = expert.centre_points(depth)
             covariance = similarity(centres, centres, self.sharpness).astype(float)
             covariance[locations[:, None] == locations] += self.location_noise
             covariance[np.diag_indices(len(rows))] += self.row_noise
-            fits.append(solve(covariance, targets, locations))
+            fits.append(solve(covariance, members, locations))
         coefficients, held_out = np.stack(fits, axis=1)
-        expert.coefficients = coefficients.astype(np.float32)
-        return expert, held_out
+        # A scene with more locations is nearer to any new row, so its target is lower.
+        sizes = count_locations(labels, locations)
+        remaining = np.maximum(sizes - members, 1) if self.rebalance else sizes
+        coefficients *= (sizes / sizes.mean()) ** -self.balance
+        held_out *= (remaining / sizes.mean()) ** -self.balance
+        expert.coefficients = centred(coefficients).astype(np.float32)
+        return expert, centred(held_out)
+
+    def count_directions(self, labels: Array, locations: Array) -> int:
+        """With few locations, the strongest directions are just the places, and are left alone."""
+        spare = count_spare_locations(labels, locations)
+        return self.rows_per_direction and min(len(labels) // self.rows_per_direction, 2 * spare)
+
+    def novelty_limits(
+        self,
+        held_out: list[Array],
+        strangeness: Array,
+        mixing: Array,
+        labels: Array,
+        locations: Array,
+    ) -> Array:
+        """The two limits for each combination of tiers, indexed as `mixing` is."""
+        limits = np.zeros((*mixing.shape[:-1], 2), np.float32)
+        for depths, present, scores in combinations(held_out):
+            signs = novelty.signs(scores, strangeness[:, present], mixing[depths][present])
+            limits[depths] = novelty.fit_limits(signs, labels, locations, self.unknown_share)
+        return limits
 
     def held_out_calibration_error(
         self, held_out: list[Array], labels: Array, locations: Array, penalties: Array
     ) -> float:
         """With each row's location left out of both the experts and their mixing."""
         scores = np.stack([by_tiers[-1] for by_tiers in held_out], axis=2)
-        folds = np.unique(locations, return_inverse=True)[1] % CALIBRATION_FOLDS
+        folds = inner_folds(locations)
         log_odds = np.zeros(scores.shape[:2])
         for fold in np.unique(folds):
             rest = folds != fold
@@ -125,58 +173,44 @@ class Fusion(Classifier):
     ) -> Array:
         """Each expert's weight, indexed by how many tiers a row has of every type."""
         mixing = np.zeros([len(scores) + 1 for scores in held_out] + [len(held_out)], np.float32)
-        for depths in np.ndindex(mixing.shape[:-1]):
-            present = np.flatnonzero(depths)
-            if len(present) and len(labels):
-                scores = np.stack([held_out[part][depths[part] - 1] for part in present], axis=2)
+        for depths, present, scores in combinations(held_out):
+            if len(labels):
                 mixing[depths][present] = mixing_weights(
                     scores, labels, locations, penalties[present], self.min_scale
                 )
-            elif len(present):
+            else:
                 mixing[depths][present] = self.default_scale / len(present)
         return mixing
 
     def scorer(self, weights: Weights, device: str = "auto") -> Scorer:
         numbers = range(weights["mixing"].shape[-1])
         experts = [Expert.from_weights(weights, n, self.clip, self.tier_decay) for n in numbers]
-        return FusionScorer(experts, weights["mixing"], self.sharpness)
+        return FusionScorer(experts, weights, self.sharpness)
 
 
-@dataclass
-class FusionScorer(Scorer):
-    experts: list[Expert]
-    mixing: Array
-    sharpness: float
+def combinations(held_out: list[Array]) -> Iterator[tuple[tuple[int, ...], Array, Array]]:
+    """Each way that a row can have tiers: the depths, the experts present, and their scores."""
+    for depths in np.ndindex(*(len(scores) + 1 for scores in held_out)):
+        if len(present := np.flatnonzero(depths)):
+            yield depths, present, np.stack([held_out[n][depths[n] - 1] for n in present], axis=2)
 
-    def evidence(self, frames: Array) -> Array:
-        depths = [expert.columns.depths(frames) for expert in self.experts]
-        require(
-            np.any(depths, axis=0).all(),
-            "the audio has none of the features that the model learnt from; is its sample rate "
-            "too low? The best and pretrained systems need at least 8 kHz",
-        )
-        mixing = self.mixing[tuple(depths)]
-        total = np.zeros((len(frames), self.experts[0].coefficients.shape[-1]), np.float32)
-        for expert, depth, weight in zip(self.experts, depths, mixing.T):
-            for tier, width in enumerate(expert.columns.widths):
-                if (rows := depth == tier + 1).any():
-                    points = expert.standardise(frames[rows])[:, :width]
-                    kernel = similarity(points, expert.centres[:, :width], self.sharpness)
-                    total[rows] += weight[rows, None] * (kernel @ expert.coefficients[tier])
-        return total
 
-    def embeddings(self, frames: Array) -> Array:
-        """Each type's standardised columns, at a squared length of its share in the decision."""
-        weights = self.mixing[(-1,) * len(self.experts)]
-        points = [expert.standardise(frames) for expert in self.experts]
-        lengths = [np.linalg.norm(own, axis=1, keepdims=True) + 1e-12 for own in points]
-        scales = np.sqrt(weights / weights.sum())
-        return np.hstack([own * scale / n for own, scale, n in zip(points, scales, lengths)])
+def centred(scores: Array) -> Array:
+    return scores - scores.mean(axis=-1, keepdims=True)
+
+
+def inner_folds(locations: Array) -> Array:
+    return np.unique(locations, return_inverse=True)[1] % INNER_FOLDS
 
 
 def count_locations(labels: Array, locations: Array) -> Array:
     """How many locations each scene has."""
     return np.bincount(np.unique([labels, locations], axis=1)[0])
+
+
+def count_spare_locations(labels: Array, locations: Array) -> int:
+    """Those beyond the two that a scene needs."""
+    return int(np.maximum(count_locations(labels, locations) - 2, 0).sum())
 
 
 def choose_rows(labels: Array, locations: Array, most: int, seed: int) -> Array:

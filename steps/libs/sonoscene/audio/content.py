@@ -1,0 +1,70 @@
+"""What audio really holds, whatever its format says: its bandwidth, and whether it is stereo."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sonoscene.arrays import Array
+from sonoscene.audio.faults import DITHER
+
+FRAME_SECONDS, MAX_FRAMES = 0.02, 200
+BAND_BINS = 4  # 200 Hz
+LOWEST_EDGE_HZ = 2000
+BELOW = (0.6, 0.88)  # of a frequency: the bands that it is compared with, clear of a filter's slope
+QUIET_DB = 40  # frames this far under the loudest are passed over
+CLIFF_DB, MAX_RIPPLE_DB = 20, 15
+HOLE_DB, HOLE_SHARE = 25, 0.1
+MONO_RESIDUAL, DITHERED_RESIDUAL = 1e-4, 0.03  # of a channel's power
+
+
+class Content(NamedTuple):
+    top: float  # Hz, up to which the sound is intact
+    has_holes: bool  # whether a codec has emptied bands for a part of the time
+
+
+def band_levels(signal: Array, rate: int) -> Array:
+    """dB in equal bands, (frames, bands), with a window that leaks next to nothing."""
+    size = round(FRAME_SECONDS * rate)
+    frames = sliding_window_view(np.pad(signal, (0, max(size - len(signal), 0))), size)
+    some = frames[:: max(size // 2, len(frames) // MAX_FRAMES)]
+    powers = np.abs(scipy.fft.rfft(some * np.hanning(size).astype(np.float32) ** 2)) ** 2
+    count = powers.shape[1] // BAND_BINS
+    bands = powers[:, : count * BAND_BINS].reshape(len(some), count, BAND_BINS).mean(axis=2)
+    return 10 * np.log10(bands + 1e-20)
+
+
+def inspect(signal: Array, rate: int) -> Content:
+    """Upsampling leaves a cliff in the spectrum, and a codec leaves holes before its own cliff.
+
+    Nature's slopes are gentler, and its peaks have a floor on both sides.
+    """
+    levels = band_levels(signal / (np.abs(signal).max() or 1), rate)
+    peaks = levels.max(axis=1)
+    levels = levels[peaks > peaks.max() - QUIET_DB]
+    mean = 10 * np.log10(np.mean(10 ** (levels / 10), axis=0))
+    pairs = np.maximum(levels[:, :-1], levels[:, 1:])
+    width = BAND_BINS / FRAME_SECONDS
+    for band in range(round(LOWEST_EDGE_HZ / width), pairs.shape[1]):
+        below = slice(int(band * BELOW[0]), int(band * BELOW[1]))
+        least = levels[:, below].min(axis=1)
+        empty = pairs[:, band] < least - HOLE_DB
+        if empty.mean() > HOLE_SHARE:
+            empty &= pairs[:, band] < np.median(least) - HOLE_DB
+            if empty.mean() > HOLE_SHARE:
+                return Content(band * width, bool(empty.mean() < 1 - HOLE_SHARE))
+        floor = mean[below].min() - CLIFF_DB
+        falls = mean[band : band + 2].max() < floor and np.percentile(mean[band:], 90) < floor
+        if falls and np.ptp(mean[below]) < MAX_RIPPLE_DB:
+            return Content(band * width, False)
+    return Content(rate / 2, False)
+
+
+def is_mono(pair: Array) -> bool:
+    """Whether one channel of (2, samples) is the other at some gain, but for dither."""
+    centred = pair - pair.mean(axis=1, keepdims=True)
+    (left, cross), (_, right) = (centred @ centred.T).astype(float) / pair.shape[1]
+    residual = right - cross**2 / (left or 1)
+    dithered = residual < 2 * DITHER**2 and residual < DITHERED_RESIDUAL * right
+    return bool(dithered or residual <= MONO_RESIDUAL * right)

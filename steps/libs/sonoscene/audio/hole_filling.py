@@ -1,0 +1,29 @@
+"""Filling a codec's spectral holes with noise, as later codecs do themselves."""
+
+import numpy as np
+import scipy  # its signal and ndimage modules load on first use
+
+from sonoscene.arrays import Array
+
+FRAME_SECONDS = 0.024
+NEAR_BINS, NEAR_FRAMES, WIDE_BINS = 5, 61, 31
+HOLE, FILLING = 0.1, 0.5  # shares of the power that a cell's surroundings lead one to expect
+MAX_GAIN = 1.5
+
+
+def fill_holes(signal: Array, rate: int) -> Array:
+    """Holes come and go from frame to frame, which measures of modulation take for the scene's."""
+    size = 2 * round(FRAME_SECONDS * rate / 2)
+    if len(signal) < size:
+        return signal
+    smooth = scipy.ndimage.uniform_filter
+    spectra = scipy.signal.stft(signal, nperseg=size)[2]
+    powers = smooth(np.abs(spectra) ** 2, (3, 1))
+    usual = np.abs(smooth(powers, (NEAR_BINS, NEAR_FRAMES)))
+    # A frame that is quiet in all bands has no hole.
+    gain = np.abs(smooth(powers / (usual + 1e-30), (WIDE_BINS, 1)))
+    expected = usual * np.minimum(gain, MAX_GAIN)
+    amplitudes = np.sqrt(np.where(powers < HOLE * expected, FILLING * expected, 0))
+    noise = np.random.default_rng(0).standard_normal((*spectra.shape, 2), np.float32)
+    filled = spectra + amplitudes * noise.view(np.complex64)[..., 0]
+    return scipy.signal.istft(filled, nperseg=size)[1][: len(signal)].astype(np.float32)
