@@ -18,7 +18,13 @@ from sonoscene.models.base import Run, Weights
 from sonoscene.models.tdnn.classifier import Tdnn
 from sonoscene.models.tdnn.minibatches import NO_TARGET, Minibatches
 from sonoscene.models.tdnn.network import PnormRescale, Voter, transform_input
-from sonoscene.models.tdnn.training import Learner, count_epochs, depth_at, gentleness_of, initial_state
+from sonoscene.models.tdnn.training import (
+    Learner,
+    count_epochs,
+    depth_at,
+    gentleness_of,
+    initial_state,
+)
 
 PAPER_SPLICES = [[-6, 0, 4], [-12, 0, 12], [-24, 0, 24], [-50, 0, 50], [0]]
 SMALL = {"pnorm_input_dim": 48, "pnorm_output_dim": 16, "chunk_frames": 40, "minibatch_chunks": 6}
