@@ -172,6 +172,9 @@ def test_an_epoch_makes_every_frame_a_target_once_with_its_own_context(splices: 
 def test_minibatches_mix_the_scenes_and_read_only_a_buffer_ahead() -> None:
     corpus = Corpus([80] * 300)
     minibatches = Minibatches(tdnn(**SMALL, buffer_chunks=30), corpus, torch.from_numpy)
+    # The spread of the utterances' means takes one pass, which keeps no frames.
+    assert minibatches.spread.shape == (8, 8) and corpus.reads == 300
+    corpus.reads = 0
     for number, (_, targets) in enumerate(minibatches.epoch(np.random.default_rng(0)), 1):
         assert sorted(targets[0].tolist()) == [0, 0, 1, 1, 2, 2]
         assert corpus.reads <= 3 * number + 18
@@ -220,7 +223,7 @@ def test_the_seed_alone_decides_the_weights_however_often_training_resumes() -> 
 
 def test_it_learns_and_compresses_nothing_in_other_features() -> None:
     options, unseen = tdnn(**SMALL), Corpus([300] * 3, seed=1)
-    weights = options.train(Corpus([400] * 9), CPU).weights
+    weights = options.train(Corpus([400] * 18), CPU).weights
     assert not weights["input.asinh"].any()
     scorer = options.scorer(weights)
     votes = [scorer.evidence(padded(frames)).mean(0) for frames in unseen.utterances]
