@@ -54,7 +54,8 @@ def inspect(signal: Array, rate: int) -> Content:
             empty &= pairs[:, band] < np.median(least) - HOLE_DB
             if empty.mean() > HOLE_SHARE:
                 return Content(band * width, bool(empty.mean() < 1 - HOLE_SHARE))
-        floor = mean[below].min() - CLIFF_DB
+        beneath_peak = np.percentile(mean[: below.stop], 25)
+        floor = min(mean[below].min(), beneath_peak) - CLIFF_DB
         falls = mean[band : band + 2].max() < floor and np.percentile(mean[band:], 90) < floor
         if falls and np.ptp(mean[below]) < MAX_RIPPLE_DB:
             return Content(band * width, False)
