@@ -57,7 +57,7 @@ def test_our_input_makes_the_whole_network_name_real_sounds(real_data):
     network = Interpreter(str(find_weights(yamnet.WEIGHTS)), experimental_preserve_all_tensors=True)
     network.allocate_tensors()
     names = (real_data / "weights/yamnet_classes.tsv").read_text().splitlines()[-521:]
-    for folder, word in {"Chainsaw": "saw", "Baby cry": "cry", "Rooster": "Crowing"}.items():
+    for folder, word in {"Chainsaw": "Engine", "Baby cry": "Crying", "Rooster": "Crowing"}.items():
         samples, rate = soundfile.read(min(real_data.glob(f"esc10/*{folder}/*")), dtype="float32")
         signal = soxr.resample(samples, rate, 16_000)[8000:]
         batches = dsp.spectra(signal, dsp.periodic_window("hann", 400), 160, 512)

@@ -1,5 +1,6 @@
 """Running jobs on this machine."""
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -53,7 +54,10 @@ class LocalLauncher(NamedTuple):
         job.log.write_text(f"# {shlex.join(job.command)}\n", errors="surrogateescape")
         if self.fork and job.is_step:
             forked = multiprocessing.get_context("fork").Process(target=run_step, args=(job,))
+            # A job must not collect our garbage: freeing a decoder waits for threads that it lacks.
+            gc.freeze()
             forked.start()
+            gc.unfreeze()
             return Process(job, forked.pid or 0, lambda: forked.exitcode)
         with job.log.open("a") as log:
             started = subprocess.Popen(
