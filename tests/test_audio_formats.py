@@ -2,6 +2,7 @@
 
 import io
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -135,3 +136,22 @@ def test_ambisonics_can_be_picked_from_among_other_tracks(tmp_path):
 def test_four_unlabelled_channels_may_be_a_format():
     with pytest.raises(sonoscene.InputError, match="A-format.* is not AmbiX"):
         sonoscene.extract_features(noise(1, channels=4), 48_000, "mfcc")
+
+
+def test_a_forked_job_does_not_free_the_decoder_of_its_parent(tmp_path):
+    """PyAV's converter lives on in a cycle, and freeing it waits for threads that a fork lacks."""
+    path = write_media(tmp_path / "a.m4a", scene_sound("hum", 4, 9), "aac")
+    (tmp_path / "job.py").write_text("import gc\ngc.collect()\n")
+    parent = """if True:
+        import gc, pathlib, sys
+        from sonoscene import audio
+        from sonoscene.pipeline import jobs, local_jobs
+        gc.disable()
+        with audio.open_file(sys.argv[1]) as source:
+            source.read(range(1000), 1)
+        del source
+        job = jobs.Job([sys.executable, "job.py"], pathlib.Path("job.log"))
+        jobs.run([job], local_jobs.LocalLauncher(1, fork=True), "job")
+    """
+    run(sys.executable, "-c", parent, path, cwd=tmp_path, timeout=60)
+    assert "Ended (code 0)" in (tmp_path / "job.log").read_text()

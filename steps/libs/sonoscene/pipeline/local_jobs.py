@@ -56,8 +56,10 @@ class LocalLauncher(NamedTuple):
             forked = multiprocessing.get_context("fork").Process(target=run_step, args=(job,))
             # A job must not collect our garbage: freeing a decoder waits for threads that it lacks.
             gc.freeze()
-            forked.start()
-            gc.unfreeze()
+            try:
+                forked.start()
+            finally:
+                gc.unfreeze()
             return Process(job, forked.pid or 0, lambda: forked.exitcode)
         with job.log.open("a") as log:
             started = subprocess.Popen(

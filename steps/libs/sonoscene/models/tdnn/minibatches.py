@@ -102,9 +102,8 @@ class Minibatches:
         means = (self.transform(examples[i]).float().mean(0) for i in range(len(examples)))
         deviations = torch.stack(list(means)).numpy()
         for scene in np.unique(examples.labels):
-            deviations[examples.labels == scene] -= deviations[examples.labels == scene].mean(
-                axis=0
-            )
+            own = examples.labels == scene
+            deviations[own] -= deviations[own].mean(axis=0)
         return np.linalg.qr(deviations, mode="r") / len(deviations) ** 0.5
 
     def shifts(self, count: int, rng: np.random.Generator) -> Tensor:

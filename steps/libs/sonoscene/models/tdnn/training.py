@@ -155,13 +155,15 @@ def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: in
     """Make every frame a target once. Returns a value for each of CURVES."""
     options, count = learner.options, len(minibatches)
     epochs = count_epochs(options, count)
+    steps = epochs * count
+    gentleness = gentleness_of(options, steps)
     title = f"Epoch {epoch + 1} of {epochs}"
     # Seeded afresh, so that a checkpoint needs no generator's state.
     rng = np.random.default_rng([seed, epoch + 1])
     frames_in_all = int(minibatches.examples.lengths.sum())
     total_loss = correct = 0.0
     for number, (frames, targets) in enumerate(minibatches.epoch(rng), 1):
-        step, steps = epoch * count + number, epochs * count
+        step = epoch * count + number
         depth = depth_at(options, step / steps)
         logits = learner.logits(frames, minibatches.splices, depth)
         targets = targets.flatten().to(learner.device)
@@ -172,7 +174,6 @@ def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: in
             reduction="sum",
             label_smoothing=options.label_smoothing,
         )
-        gentleness = gentleness_of(options, steps)
         learning_rate = gentleness * learning_rate_at(options, (step - 0.5) / steps)
         learner.update(
             loss * count / frames_in_all, learning_rate, gentleness * options.weight_decay
