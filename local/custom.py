@@ -1,17 +1,21 @@
 #!/usr/bin/env python3
-"""List a user's own recordings, from folders named by scene or from a table, in DATA."""
+"""List a user's own recordings, from folders named by scene or from a table, in DATA.
+
+The test rows of a fixed split go to the directory eval beside it.
+"""
 
 from pathlib import Path
 
 from sonoscene import cli, corpus
-from sonoscene.corpus.custom import list_recordings
+from sonoscene.corpus.custom import read_collection
+from sonoscene.data.datadir import DEVELOPMENT, EVALUATION
 from sonoscene.errors import require
 
 
 def main() -> None:
     parser = cli.Parser(__doc__, "seed", "layout", "channels")
     parser.add_argument("--corpus", default="", help="a folder with a folder for each scene")
-    parser.add_argument("--labels", default="", help="a table of file, scene[, location][, fold]")
+    parser.add_argument("--labels", default="", help="a table of file and scene, or a label file")
     parser.add_argument(
         "--segment-seconds", type=cli.number(float, 0), default=10, help="0: whole files"
     )
@@ -24,8 +28,11 @@ def main() -> None:
         require(source.is_dir(), f"{source}: no such folder; a table goes with --labels")
     else:
         require(not source.is_dir(), f"{source}: is a folder, which goes with --corpus")
-    data = list_recordings(source, args.segment_seconds, args.layout, args.channels)
-    corpus.write(corpus.with_folds(data, args.num_folds, args.seed), args.data)
+    collection = read_collection(source, args.segment_seconds, args.layout, args.channels)
+    sets = collection.for_training(args.num_folds, args.seed)
+    if EVALUATION in sets:
+        corpus.write(sets[EVALUATION], args.data.absolute().with_name(EVALUATION))
+    corpus.write(sets[DEVELOPMENT], args.data)
 
 
 if __name__ == "__main__":

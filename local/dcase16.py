@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""TUT Acoustic Scenes 2016 (DCASE 2016 task 1): download, simulate or list it, or submit to it."""
+"""TUT Acoustic Scenes 2016 (DCASE 2016 task 1): download, simulate or list it, or submit to it.
+
+The 2017 corpus has the same lists, and can be listed too.
+"""
 
 import argparse
 import logging
@@ -11,7 +14,7 @@ from typing import NamedTuple
 import simulate
 import zenodo
 from sonoscene import cli, corpus
-from sonoscene.cli.steps import recipe_of
+from sonoscene.cli.steps import RECIPE_OPTIONS, recipe_of
 from sonoscene.data.datadir import DataDir
 from sonoscene.errors import InputError, require
 from sonoscene.ownership import claim
@@ -48,6 +51,7 @@ PUBLISHED = {
 }
 PUBLISHED_ON_EVALUATION = {"baseline_gmm": {"accuracy": 77.2}}
 SOURCE = "Published figures are from Moritz and others, 2016, and from the challenge's baseline."
+LATER_CORPUS = "has a meta.csv, as the urban corpora from 2018 on do; run those with egs/tau/run.sh"
 
 
 class Line(NamedTuple):
@@ -112,12 +116,33 @@ def recording_of(clip: str) -> str:
     return re.sub(r"_\d+_\d+$", "", Path(clip).stem)
 
 
-def find_set(root: Path, name: str, mark: str) -> Path:
-    """The set's folder: the one given, one in it, or one beside it."""
-    for folder in (root, root / name, root.absolute().parent / name):
-        if (folder / "evaluation_setup" / mark).exists() and root.is_dir():
+def find_development_set(root: Path) -> Path:
+    """The folder given, or one in it or beside it."""
+    require(not (root / "meta.csv").exists(), f"{root}: {LATER_CORPUS}")
+    named = [DEVELOPMENT, DEVELOPMENT.replace("2016", "2017")]
+    for folder in (root, *(root / name for name in named), root.absolute().parent / DEVELOPMENT):
+        if (folder / "evaluation_setup/fold1_test.txt").exists() and root.is_dir():
             return folder
-    raise InputError(f"{root}: found no {name}/evaluation_setup/{mark}; for zips, use --zip-dir")
+    require(not any(root.glob("*/meta.csv")), f"{root}: {LATER_CORPUS}")
+    raise InputError(
+        f"{root}: found no {DEVELOPMENT}/evaluation_setup/fold1_test.txt; for zips, use --zip-dir"
+    )
+
+
+def find_evaluation_set(development: Path, year: int) -> Path:
+    name = EVALUATION.replace("2016", str(year))
+    for folder in (development / name, development.absolute().parent / name):
+        if (folder / "evaluation_setup/test.txt").exists():
+            return folder
+    raise InputError(f"{development}: found no {name}/evaluation_setup/test.txt beside it")
+
+
+def year_of(folder: Path, recordings: list[corpus.Recording]) -> int:
+    """By the folder's name, or else by the clips, which are 10 s long in 2017."""
+    if named := re.search(r"scenes.(201[67])", folder.resolve().name, re.IGNORECASE):
+        return int(named[1])
+    times = re.search(r"_(\d+)_(\d+)$", recordings[0].path.stem)
+    return 2017 if times and int(times[2]) - int(times[1]) == 10 else 2016
 
 
 def development_recordings(folder: Path) -> list[corpus.Recording]:
@@ -165,27 +190,30 @@ def listed(
 
 
 def prepare(args: argparse.Namespace) -> None:
-    folder = find_set(args.corpus, DEVELOPMENT, "fold1_test.txt")
+    folder = find_development_set(args.corpus)
     recordings = development_recordings(folder)
+    year = year_of(folder, recordings)
     data = listed(
         args,
         folder,
         recordings,
-        name="DCASE 2016 task 1",
+        name=f"DCASE {year} task 1",
         evaluation=args.eval == "true",
         notes=["The folds are the corpus's own. The clips of one recording are one location."],
     )
-    corpus.add_published(data, PUBLISHED, SOURCE, CLIPS)
+    if year == 2016:
+        corpus.add_published(data, PUBLISHED, SOURCE, CLIPS)
     if args.eval == "true":
         trained_on = {one.location for one in recordings}
-        folder = find_set(args.corpus, EVALUATION, "test.txt")
+        folder = find_evaluation_set(folder, year)
         recordings = evaluation_recordings(folder)
         for one in recordings:
             leak = f"{one.where}: is cut from {one.location}, which the development set has too"
             require(one.location not in trained_on, leak)
         unknown = any(one.location == one.path.stem for one in recordings)
         held_out = listed(args, folder, recordings, locations_unknown=unknown)
-        corpus.add_published(held_out, PUBLISHED_ON_EVALUATION, SOURCE, EVALUATION_CLIPS)
+        if year == 2016:
+            corpus.add_published(held_out, PUBLISHED_ON_EVALUATION, SOURCE, EVALUATION_CLIPS)
         corpus.write(held_out, args.data / "eval")
     corpus.write(data, args.data / "all")
 
@@ -224,7 +252,7 @@ def main() -> None:
     zenodo.add_options(getting)
     simulate.add_options(simulating, locations=4, seconds=10)
     preparing.add_paths("corpus", "data")
-    submitting = parser.add_command("submit", submit, "systems", "seed", "nj", "cmd", "gpu-cmd")
+    submitting = parser.add_command("submit", submit, *RECIPE_OPTIONS)
     submitting.add_paths("work_dir")
     args = parser.parse_args()
     args.action(args)

@@ -71,7 +71,7 @@ class Place:
 
 
 def blocks(clip: Clip, rate: int, channels: int) -> Iterator[Array]:
-    """Yield (samples, channels): binaural for two channels, AmbiX for four."""
+    """Yield (samples, channels): binaural for two channels, AmbiX for four, and W for one."""
     place, rng = Place(clip.scene, clip.location), np.random.default_rng([3, *clip[:3]])
     size = min(BLOCK_SECONDS, clip.seconds) * rate
     shapes = place.spectra(np.fft.rfftfreq(size, 1 / rate))[
@@ -87,10 +87,10 @@ def blocks(clip: Clip, rate: int, channels: int) -> Iterator[Array]:
         envelope = place.gain * np.exp(place.depth * (swing - 0.5))
         azimuth = place.azimuth + place.turning * time
         left, front = np.cos(place.elevation) * np.array([np.sin(azimuth), np.cos(azimuth)])
-        if channels == 4:
+        if channels != 2:
             gains = np.stack(np.broadcast_arrays(1.0, left, np.sin(place.elevation), front))
             background[1:] /= 3**0.5
-            heard = [sources] * 4
+            heard = [sources] * channels
         else:
             gains = np.stack([1 + 0.5 * left, 1 - 0.5 * left])
             background[1] = (

@@ -1,22 +1,17 @@
 #!/usr/bin/env python3
-"""Write exp/results.tsv, exp/RESULTS.md and exp/report.html from the systems' decodes."""
+"""Write exp/report.html, exp/RESULTS.md and the tables of results from the systems' decodes."""
 
 import logging
-import os
-import shlex
-import sys
 
 from sonoscene import cli
-from sonoscene.cli.steps import parse_recipe
-from sonoscene.reports.outcomes import read_outcomes
-from sonoscene.reports.results import write_results
-from sonoscene.text import printable
+from sonoscene.cli.steps import command_line, parse_recipe
+from sonoscene.reports import findings
+from sonoscene.reports.results import report_experiment
 
 
 def main() -> None:
     recipe = parse_recipe(__doc__)
-    command = os.environ.get("SONOSCENE_COMMAND") or shlex.join(sys.argv)
-    print(write_results(recipe, read_outcomes(recipe), printable(command)))
+    print(report_experiment(recipe, findings.of_experiment(recipe), command_line()))
     logging.getLogger(__name__).info(
         "wrote results.tsv, RESULTS.md and report.html in %s", recipe.exp
     )

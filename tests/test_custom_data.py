@@ -76,14 +76,13 @@ def test_a_table_as_excel_saves_it_gives_the_same_lists(corpus, tmp_path, form):
         ("file,", "name,", "bad.csv:1: found no header"),
         ("location", "location id", "bad.csv:1: rename 'location id' to location"),
         ("hum-2.wav", "hum-9.wav", "hum-9.wav: no such file"),
-        ("hum-2.wav", "hum-1.wav", "bad.csv:3: hum/hum-1.wav is also at"),
+        ("hum-2.wav", "hum-1.wav", "bad.csv:3: hum-1.wav is also at"),
         (",hum,hum2", ",,hum2", "bad.csv:3: the scene cell is empty"),
         ("hum2,2", "hum2,two", "bad.csv:3: the fold 'two' is no whole number"),
         ("hum2,2", "Hum1,2", "bad.csv:3: location hum1 is in two folds"),
         ("hum2,2", "hum2,2,3", "bad.csv:3: has more cells"),
         ("hum2,2", '"hum2,2', "bad.csv:3: the location has a line break or an open quote"),
         (",hum,hum2", ",h\0m,hum2", "bad.csv:1: is not a table"),
-        (",hum,hum2", ",drone,hum2", "'drone' cannot be cross-validated"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_line(corpus, tmp_path, old, new, message):
@@ -127,10 +126,6 @@ def test_folders_give_scenes_locations_and_segments(tmp_path):
     assert len(lists["spk2utt"]) == 4 and set(lists["utt2fold"].values()) == {"1", "2"}
     whole = listed(tmp_path / "data", "--corpus", tmp_path / "corpus", "--segment-seconds=0")
     assert "segments" not in whole and len(whole["utt2spk"]) == 5
-    (tmp_path / "corpus/park/loose.wav").unlink()
-    assert "one location cannot be cross-validated: 'park'" in refused(
-        CUSTOM, "--corpus", tmp_path / "corpus", tmp_path / "data"
-    )
 
 
 def test_parts_of_a_take_are_one_location(tmp_path):

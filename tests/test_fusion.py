@@ -8,8 +8,8 @@ from sonoscene.config import load_classifier, load_feature
 from sonoscene.errors import InputError
 from sonoscene.models.base import Run
 from sonoscene.models.calibration import calibration_error
-from sonoscene.models.fusion.classifier import choose_rows
 from sonoscene.models.fusion.kernel_ridge import similarity, solve
+from sonoscene.models.fusion.many_rows import choose_rows
 
 TIERS = {"sound": {"lows": slice(0, 21), "highs": slice(21, 42)}, "space": {"width": slice(42, 63)}}
 FLAGS = [0, 21, 42]
@@ -67,10 +67,11 @@ def test_the_closed_form_equals_refitting_without_each_location():
         random.normal(size=(30, 3)),
         np.arange(30) % 7,
     )
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     covariance = (
         similarity(rows, rows, 1) + 0.1 * np.eye(30) + 0.2 * (locations[:, None] == locations)
     )
-    _, held_out = solve(covariance, targets, locations)
+    _, held_out = solve(covariance.copy(), targets, locations)
     for out in locations == np.arange(7)[:, None]:
         refitted = covariance[out][:, ~out] @ np.linalg.solve(
             covariance[~out][:, ~out], targets[~out]
@@ -200,6 +201,16 @@ def test_features_without_tiers_are_one_part():
 def test_the_cap_on_rows_keeps_small_scenes_and_locations():
     labels, locations = np.repeat([[0, 1, 1], [0, 1, 2]], [5, 3, 500], axis=1)
     assert np.bincount(locations[choose_rows(labels, locations, 30, 0)]).tolist() == [5, 3, 22]
+
+
+def test_rows_past_the_cap_are_learnt_from_and_stay_calibrated():
+    training, test = (corpus([300, 300, 60], (0.3, 0.3, 0), seed, rows=2) for seed in (0, 1))
+    few = [*range(30), *range(300, 330), *range(600, 630)]
+    of_few = accuracy(Corpus(training.matrices[few, :1], training.labels[few]), test)
+    guesses, labels = probabilities(training, test, max_rows=90)
+    right = guesses.argmax(axis=1) == labels
+    assert right.mean() > of_few + 0.03 and right[labels == 2].mean() > 0.6
+    assert calibration_error(guesses.max(axis=1), right) < 0.07
 
 
 def test_the_seed_decides_the_weights():

@@ -115,4 +115,4 @@ def test_bad_options_are_named(tmp_path):
     assert "--num-iters must be a whole number" in refused(
         "steps/train_gmm.py", "--num-iters=x", "a", "b"
     )
-    assert "is of the type tdnn" in refused("steps/train_gmm.py", "--config=tdnn", "a", "b")
+    assert "of the type fusion" in refused("steps/train_gmm.py", "--config=fusion", "a", "b")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from recorders import audiomoth, bext, guano, record, write_media
 from sonoscene.audio import duplicates
 from sonoscene.audio.sources import ArraySource, with_layout
-from sonoscene.corpus.custom import list_recordings
+from sonoscene.corpus.custom import read_collection
 from support import (
     noise,
     read_list,
@@ -33,7 +33,7 @@ def locations(root, files):
     """The names that share each location."""
     for name, header in (files if isinstance(files, dict) else dict.fromkeys(files, b"")).items():
         record(root / f"{name if '/' in name else 'sea/' + name}.wav", noise(1, 8000), header, 8000)
-    data, found = list_recordings(root, 0), {}
+    data, found = read_collection(root, 0).for_scoring(), {}
     for key, location in data["utt2spk"].items():
         found.setdefault(location, []).append(data["wav.scp"][key].split("/")[-1][:-4])
     return sorted(map(sorted, found.values()))

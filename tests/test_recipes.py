@@ -164,7 +164,6 @@ def test_best_hears_what_only_space_tells_apart(tmp_path):
     assert scores["best"] > 0.9 and scores["baseline_gmm"] < 0.55
 
 
-@pytest.mark.xfail(strict=True, reason="without `spectrum`, best gets 11 of these 12")
 def test_best_tells_apart_steady_noises_that_differ_only_in_colour(tmp_path):
     for number, pole in enumerate([0, 0.6, 0.95]):
         for location in range(4):

@@ -129,6 +129,7 @@ def outcomes():
             dict(zip(keys, own)),
             {key: odds[answer] for key, answer in zip(keys, own)},
             calibrated=system == "good",
+            folds=tables["utt2fold"],
         )
         for system, own in answers.items()
     }
@@ -155,7 +156,9 @@ def test_confusions_and_confidences_by_hand(outcomes):
     assert answers == ["sea", "town", "(silence)"]
     np.testing.assert_allclose(shares, [[3 / 6, 2 / 6, 1 / 6], [1 / 2, 1 / 2, 0]])
     assert outcomes.confidences("good")[2:4] == pytest.approx([0.75, 0.9])
-    assert outcomes.confidences("good", temperature=2)[3] == pytest.approx(0.75)
+    cooled = outcomes.decoded["good"]._replace(temperatures={"10": 2})
+    assert cooled.probabilities(["a4", "d1"])[:, 1] == pytest.approx([0.75, 0.9])
+    assert outcomes.losses[2:4, 0] == pytest.approx(-np.log([0.75, 0.1]))
     # Five answers at 0.75 are all right, and two of the three at 0.9.
     assert outcomes.calibration_error("good") == pytest.approx((5 * 0.25 + 0.7) / 8)
     assert outcomes.calibration_error("poor") is None

@@ -3,7 +3,7 @@
 # This gives it $work_dir, $data, $conf, the functions `stage` and `uses`, and the options of the
 # steps in "${for_jobs[@]}" and "${for_systems[@]}".
 
-stage=0 stop_stage=5 seed=0 nj='' work_dir='' cmd='' gpu_cmd='' channels=''
+stage=0 stop_stage=5 seed=0 nj='' work_dir='' cmd='' gpu_cmd='' channels='' sweep='' seeds=''
 help_message="$help_message
 
 Options of every recipe:
@@ -16,7 +16,9 @@ Options of every recipe:
   --nj N             jobs at once (default: all cores); the results do not depend on it
   --cmd LAUNCHER     run.py, slurm.py or one of Kaldi's (default: as in cmd.sh)
   --gpu-cmd LAUNCHER for the jobs that can use a GPU (default: --cmd, or as in cmd.sh)
-  --seed N           for the folds and the models (default: 0)"
+  --seed N           for the folds and the models (default: 0)
+  --seeds \"0 1 2\"    a run for each of these seeds; the results give their mean and spread
+  --sweep \"CONF.OPTION=A B C\"  a run for each value, such as \"fusion.sharpness=0.25 0.5 1\""
 
 arguments=("$@")
 # shellcheck source=utils/parse_options.sh
@@ -40,6 +42,7 @@ fi
 data=$work_dir/data conf=$recipe/conf
 for_jobs=("--cmd=$cmd" ${nj:+"--nj=$nj"})
 for_systems=("--systems=$systems" "--seed=$seed" "--gpu-cmd=$gpu_cmd" "${for_jobs[@]}")
+for_systems+=("--sweep=$sweep" "--seeds=$seeds")
 
 # The recipe starts again under a process that holds the work directory and stops jobs on Ctrl-C.
 if [ "${SONOSCENE_HOLDER:-}" != "$PPID" ]; then
@@ -58,4 +61,11 @@ stage() {
 # Whether one of the systems uses conf/$1.conf.
 uses() {
   [[ " $SONOSCENE_CONFS " == *" $1 "* ]]
+}
+
+# Checks data/all, together with any test set that its corpus.json asks for.
+validate_lists() {
+  local lists=("$data/all")
+  if grep -q '^  "evaluation": true' "$data/all/corpus.json"; then lists+=("$data/eval"); fi
+  validate_data_dir.py --remember ${nj:+"--nj=$nj"} "${lists[@]}"
 }

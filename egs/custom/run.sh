@@ -6,8 +6,10 @@ help_message="Usage: ${SONOSCENE_NAME:-$0} (--corpus DIR | --labels FILE) [optio
 
 Cross-validates on your recordings, and trains exp/<system>/final for use on new ones.
 
-  --corpus DIR       holds <scene>/<location>/<files>, or <scene>/<file> with a file per location
-  --labels FILE      a table with the columns file and scene, and optionally location and fold
+  --corpus DIR       holds <scene>/<location>/<files>, or <scene>/<file> with a file per location,
+                     or audio with Audacity's or Raven's label files beside it
+  --labels FILE      a table with the columns file and scene, and optionally location, fold,
+                     start and end (of a labelled stretch) and split (train or test)
   --segment-seconds S  the length of an example (default: 10); 0 keeps the files whole
   --num-folds K      unless the table gives folds (default: 4)
   --layout L         ambix, n3d or fuma, for files of more than two channels that state none"
@@ -25,7 +27,7 @@ if stage 1 "segments, in folds that never split a location"; then
   "$recipe/local/custom.py" --corpus="$corpus" --labels="$labels" --layout="$layout" \
     --channels="$channels" --segment-seconds="$segment_seconds" --num-folds="$num_folds" \
     --seed="$seed" "$data/all"
-  validate_data_dir.py --remember ${nj:+"--nj=$nj"} "$data/all"
+  validate_lists
 fi
 
 if stage 2 "features"; then

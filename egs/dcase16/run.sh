@@ -8,7 +8,7 @@ help_message="Usage: $0 [--corpus DIR | --demo] [options]
 The DCASE 2016 baseline and the AMFB-TDNN system on TUT Acoustic Scenes 2016. Without --corpus or
 --demo, this downloads the development set (8.0 GB) into the work directory.
 
-  --corpus DIR       the corpus as it unpacks
+  --corpus DIR       the corpus as it unpacks, or TUT Acoustic Scenes 2017
   --eval             also decode the evaluation set (2.7 GB), and write submission files
   --zip-dir DIR      where the zips are, or should go
   --mirror URL       a site to download from in place of Zenodo
@@ -38,9 +38,7 @@ if $eval; then sets+=(eval); fi
 
 if stage 1 "the clips, in the four official folds"; then
   "$dcase16" prepare --eval="$eval" --channels="$channels" "${corpus:-$work_dir/corpus}" "$data"
-  lists=("$data/all")
-  if $eval; then lists+=("$data/eval"); fi
-  validate_data_dir.py --remember ${nj:+"--nj=$nj"} "${lists[@]}"
+  validate_lists
 fi
 
 if stage 2 "cepstral and modulation features"; then

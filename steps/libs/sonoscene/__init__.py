@@ -1,7 +1,7 @@
 """Sonoscene tells where a recording was made. docs/api.md describes these names."""
 
-from sonoscene.api import cross_validate, extract_features, load_model, survey_audio, train
-from sonoscene.corpus.clips import Clip
+from sonoscene.api import cross_validate, extract_features, load_model, score, survey_audio, train
+from sonoscene.corpus.in_memory import Clip
 from sonoscene.errors import InputError
 from sonoscene.pipeline.model import FilePrediction, Model, Prediction, WindowPrediction
 from sonoscene.reports.records import CrossValidation, Score, SegmentPrediction
@@ -27,6 +27,7 @@ __all__ = [
     "cross_validate",
     "extract_features",
     "load_model",
+    "score",
     "survey_audio",
     "train",
 ]

@@ -12,19 +12,19 @@ from sonoscene import config
 from sonoscene.arrays import Array
 from sonoscene.audio.sources import ArraySource, ChannelNumbers, with_layout
 from sonoscene.audio.stamps import parse_zone
-from sonoscene.corpus import custom, folds, listing
-from sonoscene.corpus.clips import Clip, write_clips
-from sonoscene.data.datadir import DataDir
+from sonoscene.corpus import custom, listing
+from sonoscene.corpus.in_memory import Clip, write_clips
 from sonoscene.errors import require
 from sonoscene.pipeline import streaming
-from sonoscene.pipeline.experiment import DEVELOPMENT
 from sonoscene.pipeline.local_jobs import CORES, LocalLauncher
 from sonoscene.pipeline.model import Model
 from sonoscene.pipeline.recipe import Recipe
-from sonoscene.pipeline.systems import load_systems
+from sonoscene.pipeline.scoring import Scoring
+from sonoscene.pipeline.sweeps import load_runs
+from sonoscene.pipeline.systems import System
 from sonoscene.pipeline.work_dir import hold_work_dir
-from sonoscene.reports.outcomes import read_outcomes
-from sonoscene.reports.records import CrossValidation, predictions_of, scores_of
+from sonoscene.reports import findings
+from sonoscene.reports.records import CrossValidation, records_of
 from sonoscene.survey.clock import parse_start_time
 from sonoscene.survey.options import SurveyOptions
 from sonoscene.survey.results import Survey
@@ -70,14 +70,11 @@ def train(
 
     Folds are trained too only where they are needed, and possible, to calibrate the model.
     """
-    with open_recipe([system], work_dir, seed, nj) as recipe:
-        data = list_data(recordings, recipe, segment_seconds, layout, channels)
-        if folds.can_be_folded(data):
-            data = listing.with_folds(data, num_folds, seed)
-        else:
-            data = data.changed({}, without=["utt2fold"])
+    with open_recipe(load_runs([system]), work_dir, seed, nj) as recipe:
         recipe.final_only = recipe.systems[0].classifier.calibrates_itself
-        return run_recipe(recipe, data)[recipe.systems[0].name]
+        source = as_path(recordings, recipe.work)
+        collection = custom.read_collection(source, segment_seconds, layout, channels)
+        return run_recipe(recipe, collection, num_folds)[recipe.systems[0].name]
 
 
 def cross_validate(
@@ -91,25 +88,43 @@ def cross_validate(
     channels: ChannelNumbers | None = None,
     seed: int = 0,
     nj: int = CORES,
+    sweep: str = "",
+    seeds: Sequence[int] = (),
 ) -> CrossValidation:
     """Do what the custom recipe does. With a `work_dir`, its reports are written there too."""
-    names = [systems] if isinstance(systems, str | Path) else systems
-    with open_recipe(names, work_dir, seed, nj) as recipe:
-        data = list_data(recordings, recipe, segment_seconds, layout, channels)
-        models = run_recipe(recipe, listing.with_folds(data, num_folds, seed))
-        [outcomes] = read_outcomes(recipe)
+    runs = load_runs([systems] if isinstance(systems, str | Path) else systems, sweep, seeds)
+    with open_recipe(runs, work_dir, seed, nj) as recipe:
+        source = as_path(recordings, recipe.work)
+        collection = custom.read_collection(source, segment_seconds, layout, channels)
+        models, found = run_recipe(recipe, collection, num_folds), findings.of_experiment(recipe)
         if work_dir is not None:
-            from sonoscene.reports.results import write_results  # matplotlib is slow to import
+            from sonoscene.reports.results import report_experiment  # matplotlib is slow to import
 
-            write_results(recipe, [outcomes], "sonoscene.cross_validate")
-        predictions = [
-            prediction
-            for name, model in models.items()
-            for prediction in predictions_of(outcomes, name, model.temperature)
-        ]
-        return CrossValidation(
-            list(scores_of(outcomes)), predictions, models, data.corpus["warnings"]
-        )
+            report_experiment(recipe, found, "sonoscene.cross_validate")
+        return records_of(found, models)
+
+
+def score(
+    model: Model | str | Path,
+    recordings: Recordings,
+    out: str | Path | None = None,
+    *,
+    segment_seconds: float | None = None,
+    layout: str | None = None,
+    channels: ChannelNumbers | None = None,
+    nj: int = CORES,
+) -> CrossValidation:
+    """Do what steps/score.py does. Its files are kept only if there is an `out`."""
+    model = model if isinstance(model, Model) else load_model(model)
+    with tempfile.TemporaryDirectory(prefix="sonoscene-") as scratch:
+        scoring = Scoring(model, Path(out or scratch).absolute(), LocalLauncher(nj), nj)
+        data = scoring.read(as_path(recordings, scoring.out), segment_seconds, layout, channels)
+        found = findings.of_model(model, *scoring.decode(data))
+        if out is not None:
+            from sonoscene.reports.results import report_model  # matplotlib is slow to import
+
+            report_model(found, scoring.out, "sonoscene.score")
+        return records_of(found, dict.fromkeys(found.models, model))
 
 
 def survey_audio(
@@ -147,33 +162,26 @@ def survey_audio(
 
 @contextmanager
 def open_recipe(
-    names: Sequence[str | Path], work_dir: str | Path | None, seed: int, nj: int
+    systems: Sequence[System], work_dir: str | Path | None, seed: int, nj: int
 ) -> Iterator[Recipe]:
     require(nj >= 1, "nj must be at least 1")
-    systems, launcher = load_systems(names), LocalLauncher(nj)
     with tempfile.TemporaryDirectory(prefix="sonoscene-") as scratch:
-        work = Path(work_dir or scratch).absolute()
+        work, launcher = Path(work_dir or scratch).absolute(), LocalLauncher(nj)
         recipe = Recipe(work, systems, seed, nj, launcher, launcher)
         with hold_work_dir(recipe, demo=False):
             yield recipe
 
 
-def list_data(
-    recordings: Recordings,
-    recipe: Recipe,
-    segment_seconds: float,
-    layout: str | None,
-    channels: ChannelNumbers | None,
-) -> DataDir:
-    if not isinstance(recordings, str | Path):
-        recordings = write_clips(recordings, recipe.work / "corpus")
-    data = custom.list_recordings(Path(recordings), segment_seconds, layout, channels)
-    data.corpus["listed_by"] = "the Python API"
-    return data
+def as_path(recordings: Recordings, work: Path) -> Path:
+    if isinstance(recordings, str | Path):
+        return Path(recordings)
+    return write_clips(recordings, work / "corpus")
 
 
-def run_recipe(recipe: Recipe, data: DataDir) -> dict[str, Model]:
-    listing.write(data, recipe.work / "data" / DEVELOPMENT)
+def run_recipe(recipe: Recipe, collection: custom.Collection, num_folds: int) -> dict[str, Model]:
+    collection.about["listed_by"] = "the Python API"
+    for name, data in collection.for_training(num_folds, recipe.seed).items():
+        listing.write(data, recipe.work / "data" / name)
     recipe.make_feats()
     recipe.train()
     recipe.decode()

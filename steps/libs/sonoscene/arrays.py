@@ -1,6 +1,6 @@
 """Array types, and walking through matrices that need not fit in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 MAX_COLUMNS = 100_000
+SHARED_ROWS = 256  # enough for a matrix product to run at full speed
 
 
 class Rows(Protocol):
@@ -53,6 +54,37 @@ def blocks(rows: Rows, size: int, before: int = 0, after: int = 0) -> Iterator[A
         block = rows[max(first, 0) : last]
         missing = (max(-first, 0), max(last - len(rows), 0))
         yield np.pad(block, (missing, (0, 0)), mode="edge") if any(missing) else block
+
+
+def utterance_means(
+    function: Callable[[Array], Array],
+    utterances: Sequence[Iterable[Rows]],
+    size: int,
+    context: tuple[int, int],
+) -> list[Array | None]:
+    """The mean of a function's rows over each utterance's tracks, or None where it has no frames.
+
+    Short utterances share a call, unless the function looks at its frames' neighbours.
+    """
+    totals, counts = [np.zeros(1)] * len(utterances), [0] * len(utterances)
+    waiting: list[tuple[int, Array]] = []
+
+    def add_waiting() -> None:
+        numbers, own = zip(*waiting)
+        results = function(np.vstack(own) if own[1:] else own[0])
+        for number, part in zip(numbers, np.split(results, np.cumsum(list(map(len, own[:-1]))))):
+            totals[number] = totals[number] + part.sum(axis=0, dtype=float)
+            counts[number] += len(part)
+        waiting.clear()
+
+    for number, tracks in enumerate(utterances):
+        for block in (block for rows in tracks for block in blocks(rows, size, *context)):
+            waiting.append((number, block))
+            if any(context) or len(block) * len(waiting) >= min(size, SHARED_ROWS):
+                add_waiting()
+    if waiting:
+        add_waiting()
+    return [total / count if count else None for total, count in zip(totals, counts)]
 
 
 def softmax(scores: Array) -> Array:

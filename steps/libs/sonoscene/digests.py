@@ -32,6 +32,7 @@ class FileDigests:
 
     def __init__(self, paths: Iterable[Path], known: Mapping[str, str], workers: int) -> None:
         self.statuses = {path: f"{path.name}:{file_status(path)}" for path in paths}
+        self.sizes = {path: int(status.split(":")[-3]) for path, status in self.statuses.items()}
         unread = [path for path, status in self.statuses.items() if status not in known]
         fresh = dict(zip(unread, in_threads(file_digest, unread, workers, "reading audio")))
         self.by_status = {

@@ -1,13 +1,17 @@
 """Reading text and JSON, and making any text safe to print."""
 
+import csv
+import io
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from sonoscene.errors import InputError, require
 
 MAX_TEXT_BYTES = 256 * 2**20
+FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def require_file(path: Path, limit: int) -> None:
@@ -41,6 +45,21 @@ def json_text(content: object) -> str:
 def printable(text: object) -> str:
     """Text that stays in its field: tabs, line breaks and undecodable bytes are escaped."""
     return re.sub(r"[\x00-\x1f\ud800-\udfff]", lambda odd: ascii(odd[0])[1:-1], str(text))
+
+
+def for_spreadsheet(cell: str) -> str:
+    """Keeps a spreadsheet from taking a name for a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(FORMULA_SIGNS) else cell
+
+
+def from_spreadsheet(cell: str) -> str:
+    return cell[1:] if cell == for_spreadsheet(cell[1:]) else cell
+
+
+def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def parse_ranges(text: str, example: str, limit: int) -> list[int]:

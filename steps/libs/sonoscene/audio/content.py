@@ -31,8 +31,16 @@ def band_levels(signal: Array, rate: int) -> Array:
     some = frames[:: max(size // 2, len(frames) // MAX_FRAMES)]
     powers = np.abs(scipy.fft.rfft(some * np.hanning(size).astype(np.float32) ** 2)) ** 2
     count = powers.shape[1] // BAND_BINS
-    bands = powers[:, : count * BAND_BINS].reshape(len(some), count, BAND_BINS).mean(axis=2)
+    bands = sum(powers[:, n : count * BAND_BINS : BAND_BINS] for n in range(BAND_BINS)) / BAND_BINS
     return 10 * np.log10(bands + 1e-20)
+
+
+def possible_edges(levels: Array, pairs: Array, mean: Array, lowest: int) -> list[int]:
+    """The bands that lie far under the nearest one that they are compared with. Most have none."""
+    bands = np.arange(lowest, pairs.shape[1])
+    nearest = (bands * BELOW[1]).astype(int) - 1
+    holes = (pairs[:, bands] < levels[:, nearest] - HOLE_DB).mean(axis=0) > HOLE_SHARE
+    return bands[holes | (mean[bands] < mean[nearest] - CLIFF_DB)].tolist()
 
 
 def inspect(signal: Array, rate: int) -> Content:
@@ -46,7 +54,7 @@ def inspect(signal: Array, rate: int) -> Content:
     mean = 10 * np.log10(np.mean(10 ** (levels / 10), axis=0))
     pairs = np.maximum(levels[:, :-1], levels[:, 1:])
     width = BAND_BINS / FRAME_SECONDS
-    for band in range(round(LOWEST_EDGE_HZ / width), pairs.shape[1]):
+    for band in possible_edges(levels, pairs, mean, round(LOWEST_EDGE_HZ / width)):
         below = slice(int(band * BELOW[0]), int(band * BELOW[1]))
         least = levels[:, below].min(axis=1)
         empty = pairs[:, band] < least - HOLE_DB

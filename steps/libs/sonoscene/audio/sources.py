@@ -126,6 +126,18 @@ class Selection(Source):
         return np.vstack([track[:, :shortest] for track in tracks])[self.rows[:channels]]
 
 
+class Excerpt(Source):
+    """A stretch of a source."""
+
+    def __init__(self, source: Source, span: range) -> None:
+        self.name, self.rate, self.layout = source.name, source.rate, source.layout
+        self.channels, self.length = source.channels, len(span)
+        self.source, self.first = source, span.start
+
+    def decode(self, start: int, count: int, channels: int) -> Array:
+        return self.source.decode(self.first + start, count, channels)
+
+
 def with_layout(
     sources: Sequence[Source],
     layout: str | None = None,

@@ -3,6 +3,7 @@
   sonoscene train --corpus DIR        cross-validate, and train a model in work/
   sonoscene classify MODEL AUDIO...   print the scene of each file
   sonoscene survey MODEL AUDIO OUT    follow scenes and levels along a recording
+  sonoscene score MODEL DATA OUT      test a model on labelled audio
   sonoscene init DIR                  lay out the recipes in DIR, to run or to edit
 
 Each takes --help.
@@ -52,9 +53,9 @@ def train() -> int:
 
 
 def main() -> None:
-    parser = Parser(__doc__, usage="sonoscene {train,classify,survey,init} ...")
+    parser = Parser(__doc__, usage="sonoscene {train,classify,survey,score,init} ...")
     parser.add_argument("--version", action="version", version=f"sonoscene {__version__}")
-    parser.add_argument("command", choices=["train", "classify", "survey", "init"])
+    parser.add_argument("command", choices=["train", "classify", "survey", "score", "init"])
     command = parser.parse_args(sys.argv[1:2]).command
     own = {"init": init, "train": train}
     script = str(RECIPES / f"steps/{command}.py")

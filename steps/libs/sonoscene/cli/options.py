@@ -60,6 +60,8 @@ SHARED: dict[str, dict[str, Any]] = {
         "help": "the channels to use, counted from 1, such as 1,2 or 3-6 (default: all)",
     },
     "systems": {"required": True, "help": "names in conf/systems, or conf files, in one string"},
+    "sweep": {"default": "", "help": 'a run for each value, as in "fusion.sharpness=0.25 0.5 1"'},
+    "seeds": {"default": "", "help": 'a run for each seed, as in "0 1 2"'},
 }
 
 

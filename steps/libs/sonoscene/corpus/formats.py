@@ -8,7 +8,7 @@ import numpy as np
 from sonoscene.association import stands_out
 from sonoscene.audio import content, layouts
 from sonoscene.audio.files import open_file
-from sonoscene.corpus.listing import Header, Recording
+from sonoscene.corpus.recordings import Header, Recording
 from sonoscene.text import natural_order
 
 MAX_LOCATIONS = 20  # of a scene that are examined

@@ -1,131 +1,137 @@
-"""A user's table of files and scenes, as people and spreadsheets save it."""
+"""A user's table of files, stretches and scenes. A survey's timeline.csv is one too."""
 
-import csv
-import io
 import logging
 import os
 import re
 import unicodedata
-from itertools import islice
+from functools import cache
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
-from sonoscene.corpus.listing import Recording
-from sonoscene.corpus.spreadsheets import read_sheets
-from sonoscene.data.tables import normalise_label, usual_spellings
-from sonoscene.digests import digest
-from sonoscene.errors import InputError, require
+from sonoscene.corpus import tabular
+from sonoscene.corpus.recordings import TEST, TRAIN, Recording
+from sonoscene.corpus.stretches import parse_seconds
+from sonoscene.corpus.tabular import Row, Sheet
+from sonoscene.data.tables import normalise_label
+from sonoscene.errors import error_context, require
+from sonoscene.text import from_spreadsheet
 
-COLUMNS = ("file", "scene", "location", "fold")
-TITLE_LINES = 50
-ALIKE = r"[-_]?(s|id|name|no|nr|number|#)\.?"
+COLUMNS = ("file", "scene", "location", "fold", "split", "start", "end")
+SYNONYMS = {"filename": "file", "scene_label": "scene", "identifier": "location"}  # DCASE's
+SYNONYMS |= {
+    word + time + unit: words[0]
+    for words in (("start", "begin", "onset"), ("end", "stop", "offset"))
+    for word, time, unit in product(words, ("", "time", "_time"), ("", "(s)", "_s", "_seconds"))
+}
+ALIKE = r"[-_]?(s|id|name|no|nr|number|#|\(?(ms|min|minutes|samples?)\)?)\.?"
+SPLITS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
+    ("test", "testing", "eval", "evaluate", "evaluation"), TEST
+)
+SURVEY_COLUMNS = {"file_start", "smoothed_scene"}
+MAX_VALUES = 50  # of a column by which results are broken down
 
 log = logging.getLogger(__name__)
 
 
-class Sheet(NamedTuple):
-    text: str
-    header_line: int
-    separator: str
-    names: list[str]  # of the columns
-
-
 def find_sheet(path: Path) -> Sheet:
-    """The first sheet that has a header row."""
-    for text in read_sheets(path):
-        for number, line in enumerate(islice(io.StringIO(text), TITLE_LINES), 1):
-            for separator in ",;\t|":
-                reader = csv.reader([line[:50_000]], delimiter=separator, skipinitialspace=True)
-                cells = next(reader)
-                names = [normalise_label(cell).lstrip("#") for cell in cells]
-                if {"file", "scene"} <= set(names):
-                    validate_header(f"{path}:{number}", cells, names)
-                    return Sheet(text, number, separator, names)
-    raise InputError(f"{path}:1: found no header row with the columns file and scene")
-
-
-def validate_header(where: str, cells: list[str], names: list[str]) -> None:
+    """A misspelt column would otherwise be ignored without a word."""
+    sheet = tabular.find_sheet(path, COLUMNS[:2], SYNONYMS)
     for name in COLUMNS:
-        require(names.count(name) < 2, f"{where}: two columns are called {name}")
-        # A misspelt location or fold column would otherwise be ignored without a word.
-        for cell in cells if name not in names else ():
+        require(sheet.names.count(name) < 2, f"{sheet.header}: two columns are called {name}")
+        for cell in sheet.cells if name not in sheet.names else ():
             misspelt = re.fullmatch(name + ALIKE, normalise_label(cell))
-            require(not misspelt, f"{where}: rename {cell!r} to {name}")
-
-
-def table_digest(path: Path) -> str | None:
-    return digest(find_sheet(path).text) if path.is_file() else None
-
-
-def read_rows(path: Path) -> dict[str, dict[str, str]]:
-    """Each row's place ("file:line") -> its cells in the known columns."""
-    text, skipped, separator, names = find_sheet(path)
-    if unused := [name for name in names if name and name not in COLUMNS]:
-        log.info("%s: not using the columns %s", path, ", ".join(unused[:20]))
-    lines = islice(io.StringIO(text), skipped, None)
-    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), {}
-    last_line = skipped
-    try:
-        for cells in reader:
-            where, last_line = f"{path}:{last_line + 1}", skipped + reader.line_num
-            if not "".join(cells).strip() or [normalise_label(cell) for cell in cells] == names:
-                continue
-            require(
-                not "".join(cells[len(names) :]).strip(),
-                f"{where}: has more cells than the header; quote a cell that holds {separator!r}",
-            )
-            row = {name: cell.strip() for name, cell in zip(names, cells)}
-            rows[where] = {name: row.get(name, "") for name in COLUMNS if name in names}
-            for name, cell in rows[where].items():
-                require("\n" not in cell, f"{where}: the {name} has a line break or an open quote")
-            require(closed(cells), f"{where}: a quote is not closed")
-    except csv.Error as error:
-        raise InputError(f"{path}:{last_line + 1}: {error}") from None
-    require(rows, f"{path}: has no rows below its header")
-    return rows
-
-
-def closed(cells: list[str]) -> bool:
-    """A note may span lines, but not swallow the rows after it."""
-    return not any(
-        re.search(r"\n.*\.(wav|flac|ogg|mp3|m4a|aiff?)\s*[,;\t]", c, re.I) for c in cells
+            unit = ", with its times in seconds" if name in ("start", "end") else ""
+            require(not misspelt, f"{sheet.header}: rename {cell!r} to {name}{unit}")
+    require(
+        ("start" in sheet.names) == ("end" in sheet.names),
+        f"{sheet.header}: a stretch needs both of the columns start and end",
     )
+    return sheet
 
 
 def find_file(folder: Path, cell: str) -> Path:
     """The file that a cell names, allowing for backslashes and for how macOS stores accents."""
-    names = [cell, cell.replace("\\", "/")]
-    names += [unicodedata.normalize(form, names[1]) for form in ("NFC", "NFD")]
-    return folder / next((name for name in names if os.path.exists(folder / name)), names[1])
+    plain = from_spreadsheet(cell).replace("\\", "/")
+    names = [cell, plain, *(unicodedata.normalize(form, plain) for form in ("NFC", "NFD"))]
+    found = next((name for name in names if os.path.exists(folder / name)), plain)
+    return Path(os.path.normpath(folder.resolve() / found) if ".." in found else folder / found)
 
 
 def read_labels(path: Path) -> list[Recording]:
-    """The table's recordings. Their location is "" if it has no such column."""
-    rows = read_rows(path)
-    filled = [
-        name for name in COLUMNS if name in COLUMNS[:2] or any(r.get(name) for r in rows.values())
-    ]
+    """The table's rows. Their location is "" if it has no such column."""
+    sheet = find_sheet(path)
+    rows, folder = tabular.read_rows(sheet, COLUMNS), path.parent
+    others = [name for name in dict.fromkeys(sheet.names) if name and name not in COLUMNS]
+    if is_timeline := not SURVEY_COLUMNS.isdisjoint(others):
+        rows, others = rows_of_timeline(sheet, rows), []
+    for name in COLUMNS[:5]:
+        if name in COLUMNS[:2] or any(row.get(name) for row in rows.values()):
+            for where, row in rows.items():
+                needless = name == "fold" and SPLITS.get(row.get("split", "").lower()) == TEST
+                require(row[name] or needless, f"{where}: the {name} cell is empty")
+    groups = [name for name in others if is_grouping([row[name] for row in rows.values()])]
+    if unused := [name for name in others if name not in groups]:
+        log.info("%s: not using the columns %s", path, ", ".join(unused[:20]))
+    file_of, recordings = cache(lambda cell: find_file(folder, cell)), []
     for where, row in rows.items():
-        for name in filled:
-            require(row[name], f"{where}: the {name} cell is empty")
-    for name in {"scene", "location"} & set(filled):
-        usual = usual_spellings(" ".join(row[name].split()) for row in rows.values())
-        for label in (label for label in usual if label != usual[label]):
-            log.info("%s: taking the %s %r to be %r", path, name, label, usual[label])
-        for row in rows.values():
-            row[name] = unicodedata.normalize("NFC", usual[" ".join(row[name].split())])
-    recordings: dict[str, Recording] = {}
+        with error_context(where):
+            start, end = (parse_time(row.get(name, ""), sheet) for name in ("start", "end"))
+            recording = Recording(
+                file_of(row["file"]),
+                from_spreadsheet(row["scene"]),
+                row.get("location", ""),
+                parse_fold(row.get("fold", "")),
+                where,
+                start or 0,
+                end,
+                parse_split(row.get("split", "")),
+                tuple((name, " ".join(row[name].split())) for name in groups),
+                may_run_on=is_timeline,
+            )
+        recordings.append(recording)
+    return recordings
+
+
+def is_grouping(cells: list[str]) -> bool:
+    """Whether a column sorts the rows into a few groups, as a device or a city does."""
+    values = set(cells)
+    return 1 < len(values) <= min(MAX_VALUES, len(cells) - 1) and max(map(len, values)) <= 100
+
+
+def parse_time(cell: str, sheet: Sheet) -> float | None:
+    require(
+        sheet.separator == ";" or not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell),
+        f"the comma in {cell} may mark thousands or decimals; write it with a point, or without",
+    )
+    return parse_seconds(cell) if cell else None
+
+
+def parse_fold(cell: str) -> int | None:
+    number = re.fullmatch(r"(?:fold ?)?([0-9]{1,4})(?:[.,]0{1,2})?", cell, re.I)
+    require(number or not cell, f"the fold {cell!r} is no whole number")
+    return int(number[1]) if number else None
+
+
+def parse_split(cell: str) -> str | None:
+    split = SPLITS.get(cell.lower())
+    require(split or not cell, f"the split {cell!r} is neither train nor test")
+    return split
+
+
+def rows_of_timeline(sheet: Sheet, rows: dict[str, Row]) -> dict[str, Row]:
+    """A survey times its windows from its own start, and leaves some of them without a scene."""
+    require(
+        {"file_start", "start"} <= set(sheet.names),
+        f"{sheet.header}: a survey's timeline needs its columns start, end and file_start; if it "
+        "never had them, run the survey again",
+    )
+    named = {}
     for where, row in rows.items():
-        number = re.fullmatch(r"(?:fold ?)?([0-9]{1,4})(?:[.,]0{1,2})?", row.get("fold", ""), re.I)
-        require(
-            number or "fold" not in filled,
-            f"{where}: the fold {row.get('fold')!r} is no whole number",
-        )
-        file = find_file(path.parent, row["file"])
-        fold = int(number[1]) if number else None
-        recording = Recording(file, row["scene"], row.get("location", ""), fold, where)
-        earlier = recordings.setdefault(os.path.abspath(file), recording)
-        require(
-            earlier[1:4] == recording[1:4], f"{where}: {row['file']} is also at {earlier.where}"
-        )
-    return sorted(recordings.values(), key=lambda recording: recording.path)
+        if row["scene"]:
+            with error_context(where):
+                start, end, offset = (parse_seconds(row[n]) for n in ("start", "end", "file_start"))
+            times = {"start": f"{offset:.6f}", "end": f"{offset + end - start:.6f}"}
+            in_full = row.get("path", "")
+            named[where] = row | times | ({"file": in_full} if os.path.isfile(in_full) else {})
+    require(named, f"{sheet.path}: no window has a scene yet; fill in the column scene")
+    return named

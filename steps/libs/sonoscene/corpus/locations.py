@@ -1,8 +1,8 @@
 """Which loose files come from one place: a take's parts, or a recorder that was left there."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from sonoscene.audio.origins import CLOCK_ERROR_SECONDS, DAY, Origin, grouped_by
@@ -17,12 +17,21 @@ SUN_SHIFT = 0.001  # of an interval, as a schedule may follow the sunrise
 Link = tuple[Origin, Origin]
 
 
-def group_by_place(scenes: Mapping[Origin, str | None]) -> dict[Path, Path]:
-    """Each file -> the name of its location, from each file's scene."""
+def group_by_place(labelled: Iterable[tuple[Origin, str | None]]) -> dict[Path, Path]:
+    """Each file -> the name of its location, from the scene or scenes of each file."""
+    scenes: dict[Origin, set[str | None]] = {}
+    for origin, scene in labelled:
+        scenes.setdefault(origin, set()).add(scene)
     origins = sorted(scenes, key=lambda origin: (start_of(origin), origin.path))
-    links = list(same_deployment(origins))
-    for own in grouped_by(origins, scenes.get):
-        links += [*same_take(own), *back_to_back(own), *on_a_schedule(own)]
+    by_scene: dict[str | None, list[Origin]] = {}
+    for origin in origins:
+        for scene in scenes[origin]:
+            by_scene.setdefault(scene, []).append(origin)
+    links = [*same_deployment(origins), *scenes_taking_turns(origins, scenes)]
+    for own in by_scene.values():
+        links += [*same_take(own), *back_to_back(own)]
+        for files in grouped_by((origin for origin in own if origin.stamp), lambda o: o.recorder):
+            links += on_a_schedule(files)
     leaders = {origin: origin for origin in origins}
     rank = {origin: number for number, origin in enumerate(origins)}
 
@@ -77,23 +86,38 @@ def same_deployment(origins: Sequence[Origin]) -> Iterator[Link]:
                 yield one, other
 
 
-def on_a_schedule(origins: Sequence[Origin]) -> Iterator[Link]:
+def on_a_schedule(files: Sequence[Origin]) -> Iterator[Link]:
     """Files that a timer started: at even intervals, or of one length at round ones."""
-    for files in grouped_by((origin for origin in origins if origin.stamp), lambda o: o.recorder):
-        pairs = list(pairwise(files))
-        intervals = [start_of(other) - start_of(one) for one, other in pairs]
-        for number, ((one, other), interval) in enumerate(zip(pairs, intervals)):
-            before, after = (
-                intervals[max(number - 1, 0) : number],
-                intervals[number + 1 : number + 2],
-            )
-            rounded = round(interval / SCHEDULE_STEP) * SCHEDULE_STEP
-            is_round = is_near(interval, rounded) and is_near(one.seconds, other.seconds)
-            is_even = any(is_near(interval, gap, SUN_SHIFT * interval) for gap in before + after)
-            resumes = any(map(is_near, before, after))  # as after the pause of a dawn schedule
-            timed = is_even or (is_round and (resumes or rounded <= MAX_LONE_INTERVAL))
-            if timed and rounded <= DAY + SCHEDULE_STEP:
-                yield one, other
+    pairs = list(pairwise(files))
+    intervals = [start_of(other) - start_of(one) for one, other in pairs]
+    for number, ((one, other), interval) in enumerate(zip(pairs, intervals)):
+        before, after = intervals[max(number - 1, 0) : number], intervals[number + 1 : number + 2]
+        rounded = round(interval / SCHEDULE_STEP) * SCHEDULE_STEP
+        is_round = is_near(interval, rounded) and is_near(one.seconds, other.seconds)
+        is_even = any(is_near(interval, gap, SUN_SHIFT * interval) for gap in before + after)
+        resumes = any(map(is_near, before, after))  # as after the pause of a dawn schedule
+        timed = is_even or (is_round and (resumes or rounded <= MAX_LONE_INTERVAL))
+        if timed and rounded <= DAY + SCHEDULE_STEP:
+            yield one, other
+
+
+def scenes_taking_turns(
+    origins: Sequence[Origin], scenes: Mapping[Origin, set[str | None]]
+) -> Iterator[Link]:
+    """One timer's files in any folders, if a scene comes back: the recorder has not been moved."""
+    stamped = (origin for origin in origins if origin.stamp and not origin.serial)
+    for files in grouped_by(stamped, lambda origin: origin.name.prefix):
+        if any(start_of(one) == start_of(other) for one, other in pairwise(files)):
+            continue  # several recorders
+        chains: list[list[Origin]] = []
+        for one, other in on_a_schedule(files):
+            if not chains or chains[-1][-1] is not one:
+                chains.append([one])
+            chains[-1].append(other)
+        for chain in chains:
+            turns = [scene for own, _ in groupby(chain, scenes.__getitem__) for scene in own]
+            if len(turns) > len(set(turns)):
+                yield from pairwise(chain)
 
 
 def is_near(seconds: float, other: float, slack: float = 0) -> bool:

@@ -5,6 +5,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 
@@ -27,6 +28,10 @@ def read_sheets(path: Path) -> Iterator[str]:
         require("\0" not in text, f"{path}:1: is not a table; save it as CSV or .xlsx")
         require(text.count("\n") <= MAX_ROWS, f"{path}: over the limit of {MAX_ROWS} rows")
         yield text
+
+
+def read_text_table(path: Path) -> str:
+    return decode(path.read_bytes())
 
 
 def decode(content: bytes) -> str:
@@ -56,4 +61,5 @@ def workbook_sheets(path: Path) -> Iterator[str]:
 
 def one_line(row: tuple[object, ...]) -> list[str]:
     """Without line breaks, so that a message's line is the sheet's row."""
-    return ["" if cell is None else " ".join(str(cell).splitlines()) for cell in row[:MAX_COLUMNS]]
+    cells = (c.total_seconds() if isinstance(c, timedelta) else c for c in row[:MAX_COLUMNS])
+    return ["" if cell is None else " ".join(str(cell).splitlines()) for cell in cells]

@@ -25,6 +25,11 @@ ENTRY = re.compile(
     r"(?:\[(?P<rows>\d{1,10}:\d{1,10}|:)?(?:,(?P<columns>\d{1,10}:\d{1,10}|:))?\])?",
     re.ASCII,
 )
+WRITTEN_ENTRY = re.compile(  # a vector has no columns
+    rb"(?P<key>[^ ]+) \x00BF(?:(?P<matrix>M)|V) \x04(?P<rows>.{4})(?(matrix)\x04(?P<columns>.{4}))",
+    re.DOTALL,
+)
+HEAD_BYTES = 4096  # hold the longest key, and the sizes after it
 # token -> the header's format, and the type of a value
 HEADERS = {
     b"FM": ("<xixi", "<f4"),
@@ -162,10 +167,14 @@ def write_vector(file: BinaryIO, key: str, values: Array) -> None:
 
 def index(path: Path) -> Iterator[tuple[str, str]]:
     """The scp lines of an archive that `write_matrix` wrote."""
-    path = path.absolute()
-    with path.open("rb") as file:
-        while head := file.read(8192):
-            key = head.partition(b" ")[0]
-            entry = f"{path}:{file.tell() - len(head) + len(key) + 1}"
-            file.seek(Matrix(entry).end)
-            yield key.decode(), entry
+    name, position = str(path.absolute()), 0
+    with path.open("rb", buffering=0) as file:
+        while head := os.pread(file.fileno(), HEAD_BYTES, position):
+            found = WRITTEN_ENTRY.match(head)
+            if not found:
+                raise InputError(f"{name}:{position}: the archive is damaged")
+            yield found["key"].decode(), f"{name}:{position + found.end('key') + 1}"
+            sizes = found["rows"], found["columns"] or b"\1"
+            rows, columns = (int.from_bytes(size, "little") for size in sizes)
+            position += found.end() + 4 * rows * columns
+        require(position == os.fstat(file.fileno()).st_size, f"{name}: the archive is cut short")

@@ -1,8 +1,12 @@
 """Checking the audio of data directories: its headers, its channels, and copies across a split."""
 
 import logging
+import math
 import os
-from contextlib import AbstractContextManager
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +14,7 @@ import numpy as np
 
 from sonoscene.audio import duplicates, faults
 from sonoscene.audio.files import is_pipe, open_entry
-from sonoscene.audio.sources import Source
+from sonoscene.audio.sources import Excerpt, Source
 from sonoscene.data.datadir import DataDir
 from sonoscene.data.tables import grouped
 from sonoscene.digests import digest, file_status
@@ -31,6 +35,7 @@ class Listed(NamedTuple):
     data: DataDir
     key: str
     utterances: list[str]
+    in_part: bool = False  # whether only the stretch of those utterances counts
 
     @property
     def entry(self) -> str:
@@ -45,8 +50,36 @@ class Listed(NamedTuple):
         fold = self.data.get("utt2fold").get(self.utterances[0])
         return f"fold {fold}" if fold else str(self.data.path)
 
-    def open(self) -> AbstractContextManager[Source]:
-        return open_entry(*self.data.audio_of(self.key))
+    @contextmanager
+    def open(self) -> Iterator[Source]:
+        with open_entry(*self.data.audio_of(self.key)) as source:
+            for key in self.utterances:
+                with error_context(self.data.get("segments").where(key)):
+                    source.span(*self.data.segments[key][1:])
+            first, last = (self.data.segments[self.utterances[n]] for n in (0, -1))
+            yield Excerpt(source, source.span(first.start, last.end)) if self.in_part else source
+
+    def unbroken_parts(self) -> Iterator["Listed"]:
+        segments, runs, end = self.data.segments, list[list[str]](), -math.inf
+        for key in sorted(self.utterances, key=lambda key: segments[key].start):
+            if segments[key].start > end:
+                runs.append([])
+            runs[-1].append(key)
+            end = max(end, segments[key].end or math.inf)
+        return (self._replace(utterances=run, in_part=True) for run in runs)
+
+
+def list_files(sets: list[DataDir]) -> list[Listed]:
+    """Of a file that has several ids, each one counts only for its own segments."""
+    recordings = [
+        Listed(data, key, utterances)
+        for data in sets
+        for key, utterances in grouped({u: s.recording for u, s in data.segments.items()}).items()
+        if key in data.get("wav.scp") and not is_pipe(data["wav.scp"][key])
+    ]
+    uses = Counter(recording.entry for recording in recordings)
+    parts = (one.unbroken_parts() if uses[one.entry] > 1 else [one] for one in recordings)
+    return list(chain.from_iterable(parts))
 
 
 def stereo_fault(source: Source) -> faults.StereoFault | None:
@@ -62,12 +95,7 @@ def stereo_fault(source: Source) -> faults.StereoFault | None:
 
 def validate_audio(sets: list[DataDir], workers: int = 1) -> None:
     """Open every file, and look for the same audio in two folds or sets. Pipes are not run."""
-    recordings = [
-        Listed(data, key, utterances)
-        for data in sets
-        for key, utterances in grouped({u: s.recording for u, s in data.segments.items()}).items()
-        if key in data.get("wav.scp") and not is_pipe(data["wav.scp"][key])
-    ]
+    recordings = list_files(sets)
     sides = [recording.side for recording in recordings]
     is_split = len(set(sides)) > 1
 
@@ -77,11 +105,7 @@ def validate_audio(sets: list[DataDir], workers: int = 1) -> None:
                 log.warning(
                     "%s: %s; only pooled features, as in best, make up for it", source.name, fault
                 )
-            fingerprint = duplicates.fingerprint(source) if is_split else None
-        for key in recording.utterances:
-            with error_context(recording.data.get("segments").where(key)):
-                source.span(*recording.data.segments[key][1:])
-        return fingerprint
+            return duplicates.fingerprint(source) if is_split else None
 
     prints = list(filter(None, in_threads(inspect, recordings, workers, "checking the audio")))
     if is_split:

@@ -24,6 +24,8 @@ BY_UTTERANCE = (
     "vad.scp",
     "utt2scene",
     "utt2fold",
+    "utt2info",
+    "utt2time",
     "utt2uniq",
     "utt2spk",
 )
@@ -33,6 +35,8 @@ TABLES = (*BY_RECORDING, *BY_UTTERANCE)
 DOCUMENTS = ("feats.json", "corpus.json")
 NAMES = (*DOCUMENTS, "spk2utt", *TABLES)
 OF_FEATURES = ("feats.scp", "vad.scp", "utt2num_frames", "feats.json")
+DEVELOPMENT = "all"  # the set that models learn from
+EVALUATION = "eval"  # a held-out set, which the final model decodes
 NO_SCENE = "(silence)"  # the prediction for audio that is all digital silence
 UNKNOWN = "(unknown)"  # and for a sound unlike all that a model learnt
 VALUE_PATTERNS = {"utt2spk": r"\S+", "utt2uniq": r"\S+", "utt2fold": r"[0-9]{1,4}", "text": ".*"}
@@ -87,13 +91,15 @@ class DataDir:
         return data
 
     def __getitem__(self, name: str) -> Table:
-        hint = {"feats.scp": "; make features with steps/make_feats.py", "utt2spk": self.how_to_fix}
-        require(name in self.tables, f"{self.path / name}: no such file{hint.get(name, '')}")
+        if name not in self.tables:
+            hints = {"feats.scp": "; make features with steps/make_feats.py"}
+            hints["utt2spk"] = self.how_to_fix
+            raise InputError(f"{self.path / name}: no such file{hints.get(name, '')}")
         return self.tables[name]
 
     def get(self, name: str) -> Table:
         """A table that may be absent, and is then empty."""
-        return self.tables.get(name) or Table(self.path / name)
+        return self.tables[name] if name in self.tables else Table(self.path / name)
 
     @property
     def how_to_fix(self) -> str:
@@ -215,6 +221,10 @@ class DataDir:
             names = recordings if name in BY_RECORDING else old_names
             tables[name] = {new: table[old] for new, old in names.items() if old in table}
         return self.changed(tables)
+
+    def without_features(self) -> Self:
+        """The lists from which the features were made."""
+        return self.renamed(self.first_tracks).changed({}, without=[*OF_FEATURES, "utt2uniq"])
 
     def subset(self, utterances: Iterable[str]) -> Self:
         return self.renamed({utterance: utterance for utterance in utterances})

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Annotated, NamedTuple
 
@@ -32,7 +33,17 @@ class Span(NamedTuple):
 
     def filters(self, sample_rate: int, fft_size: int) -> Array:
         """Mel triangles, (bins, bands), that end inside the span."""
-        return triangles(htk_points(self.bands + 2, self.low, self.high), sample_rate, fft_size)
+        return mel_triangles(self, sample_rate, fft_size)
+
+    def band_powers(self, bins: Array, sample_rate: int, fft_size: int) -> Array:
+        """(frames, bands) from the powers of (frames, bins)."""
+        own = slice(*(int(hz * fft_size / sample_rate) + 1 for hz in (self.low, self.high)))
+        return bins[:, own] @ self.filters(sample_rate, fft_size)[own]
+
+
+@cache
+def mel_triangles(span: Span, sample_rate: int, fft_size: int) -> Array:
+    return triangles(htk_points(span.bands + 2, span.low, span.high), sample_rate, fft_size)
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,7 @@ class Banded(Pooled):
             "--num-bands is too many for this --frame-length: a band is empty",
         )
 
-    @property
+    @cached_property
     def spans(self) -> list[Span]:
         rates = counts("file-rates", self.file_rates, 384_000)
         bands = counts("num-bands", self.num_bands, 256)
@@ -83,6 +94,7 @@ def check_piece(seconds: float) -> None:
     require(0.1 <= seconds <= 600, "--piece-seconds must be 0.1 to 600")
 
 
+@cache
 def counts(option: str, text: str, most: int = 10_000) -> list[int]:
     require(
         re.fullmatch(r"[1-9]\d{0,8}(,[1-9]\d{0,8}){0,31}", text, re.ASCII)
@@ -98,11 +110,13 @@ def prepare(samples: Array, length: int, gain_channels: int = 2) -> Array:
 
     The first `gain_channels` get a peak of 1, unless they are all but dead beside the others.
     """
-    centred = samples - samples.mean(axis=-1, keepdims=True, dtype=np.float64)
-    peaks = np.abs(centred).max(axis=1)
+    means = samples.mean(axis=-1, keepdims=True, dtype=np.float64)
+    peaks = np.maximum(samples.max(axis=1) - means[:, 0], means[:, 0] - samples.min(axis=1))
     peak = max(peaks[:gain_channels].max(), peaks.max() / HEADROOM)
-    scaled = (centred / (peak or 1)).astype(np.float32)
-    return np.pad(scaled, ((0, 0), (0, max(length - samples.shape[1], 0))), mode="symmetric")
+    scaled = np.subtract(samples, means).astype(np.float32)
+    scaled /= np.float32(peak) or 1
+    lacking = length - samples.shape[1]
+    return np.pad(scaled, ((0, 0), (0, lacking)), mode="symmetric") if lacking > 0 else scaled
 
 
 def stft(samples: Array, length: int, hop: int) -> Array:
@@ -111,7 +125,14 @@ def stft(samples: Array, length: int, hop: int) -> Array:
 
 
 def power(spectrum: Array) -> Array:
-    return spectrum.real**2 + spectrum.imag**2
+    magnitudes = np.abs(spectrum)
+    return np.square(magnitudes, out=magnitudes)
+
+
+def spectrogram(signal: Array, length: int, hop: int) -> Array:
+    """The power of `stft`, (frames, bins)."""
+    batches = spectra(signal, periodic_window("hann", length), hop, length)
+    return np.concatenate([power(batch) for batch in batches])
 
 
 def block_means(frames: Array, size: int) -> Array:

@@ -12,9 +12,8 @@ import numpy as np
 
 from sonoscene.arrays import Array
 from sonoscene.errors import require
-from sonoscene.features import dsp
-from sonoscene.features.banded import TINY, Banded, Measures, counts, flatten, power, prepare
-from sonoscene.features.modulation import changes, emphasis, merge_bands, ripple_motion
+from sonoscene.features.banded import TINY, Banded, Measures, counts, flatten, prepare, spectrogram
+from sonoscene.features.modulation import changes, emphasis, merge_bands, ripple_motion, time_mean
 
 FLOOR = 1e-9  # of the first tier's mean power
 CONTRAST_FLOOR, LOUDNESS_EXPONENT = 0.03, 0.15
@@ -50,23 +49,18 @@ class Bands(Banded):
     def activity_columns(self) -> list[int]:
         return (np.cumsum([width + 1 for width in self.tiers.values()]) - 1).tolist()
 
-    @cached_property
-    def filters(self) -> list[Array]:
-        return [span.filters(self.sample_rate, self.frame_length) for span in self.spans]
-
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         return [flatten(measures) for measures in self.measure(samples, bandwidth)]
 
     def measure(self, samples: Array, bandwidth: float) -> list[Measures]:
         """The named statistics of each tier that the bandwidth fills."""
         signal = prepare(samples, 3 * self.frame_length)[0]
-        window = dsp.periodic_window("hann", self.frame_length)
-        batches = dsp.spectra(signal, window, self.hop_length, self.frame_length)
-        bins = np.concatenate([power(spectra) for spectra in batches])
-        spectrum, tiers = bins.mean(axis=0), []
+        bins = spectrogram(signal, self.frame_length, self.hop_length)
+        spectrum, tiers = time_mean(bins), []
         reference = offset = None
-        for filters in self.filters[: len(self.spans_within(bandwidth))]:
-            mel = bins @ filters
+        for span in self.spans_within(bandwidth):
+            filters = span.filters(self.sample_rate, self.frame_length)
+            mel = span.band_powers(bins, self.sample_rate, self.frame_length)
             reference = reference or mel.mean() + TINY
             mel = mel / reference + FLOOR
             levels = np.log(mel)
@@ -81,17 +75,18 @@ class Bands(Banded):
         """Modulation of pairs of bands, and across bands. `mel` is power, (frames, bands)."""
         regions = max(mel.shape[1] // REGION_BANDS, 1)
         pairs = np.log(merge_bands(mel, mel.shape[1] // 2))
-        swings = [np.abs(change).mean(axis=0) for change in changes(pairs, self.num_octaves)]
-        contrast = np.log(mel / mel.mean(axis=0) + CONTRAST_FLOOR)
-        ripples = ripple_motion(contrast, self.num_octaves, self.num_scales, regions)
+        swings = [time_mean(np.abs(change)) for change in changes(pairs, self.num_octaves)]
+        contrast = np.log(mel / time_mean(mel) + CONTRAST_FLOOR)
+        evenly = np.full(len(mel), 1 / len(mel), np.float32)
+        ripples = ripple_motion(contrast, evenly, self.num_octaves, self.num_scales, regions)
         # Every other frame is enough for the loud moments, against each band's usual level.
-        relative = mel[::2] / np.exp(np.log(mel).mean(axis=0))
-        loudness = (relative / relative.mean()) ** LOUDNESS_EXPONENT
-        loud = ripple_motion(loudness, self.num_octaves - 1, self.num_scales, regions)
+        relative = mel[::2] / np.exp(time_mean(np.log(mel)))
+        loudness, weights = (relative / relative.mean()) ** LOUDNESS_EXPONENT, emphasis(relative)
+        loud = ripple_motion(loudness, weights, self.num_octaves - 1, self.num_scales, regions)
         return {
             "swings": np.log(np.array(swings[1:]) + MOTION_FLOOR),
-            "ripples": np.log(ripples.mean(axis=0) + MOTION_FLOOR),
-            "loud ripples": np.log(np.tensordot(emphasis(relative), loud, 1) + MOTION_FLOOR),
+            "ripples": np.log(ripples + MOTION_FLOOR),
+            "loud ripples": np.log(loud + MOTION_FLOOR),
         }
 
     def activity(self, mel: Array, spectra: Array) -> Array:

@@ -52,6 +52,7 @@ def triangles(points: Array, sample_rate: int, fft_size: int) -> Array:
     return np.stack([np.interp(hz, three, [0, 1, 0]) for three in corners], 1).astype(np.float32)
 
 
+@cache
 def dct_matrix(bands: int, coefficients: int) -> Array:
     """cos(pi / M * (m + 1/2) * c), (bands, coefficients), without normalisation."""
     angles = np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(coefficients))

@@ -1,7 +1,7 @@
 """Statistics of how envelopes move. Envelopes are (frames, bands) throughout."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -13,20 +13,33 @@ from sonoscene.features.banded import TINY
 
 def merge_bands(values: Array, groups: int) -> Array:
     """Average the last axis in `groups` equal runs."""
-    width = values.shape[-1] // groups
-    return values @ np.repeat(np.eye(groups, dtype=np.float32) / width, width, axis=0)
+    return values @ averaging(values.shape[-1], groups)
+
+
+@cache
+def averaging(size: int, groups: int) -> Array:
+    return np.repeat(np.eye(groups, dtype=np.float32) / (size // groups), size // groups, axis=0)
+
+
+def time_mean(values: Array) -> Array:
+    """Along the first axis. As a product, it is many times faster than `mean` for few bands."""
+    return np.full(len(values), 1 / len(values), np.float32) @ values
 
 
 def changes(envelopes: Array, octaves: int) -> Iterator[Array]:
     """The undecimated Haar transform: differences of adjacent means of 1, 2, 4, ... frames."""
+    reach, frames = 2 ** (octaves - 1), len(envelopes)
+    # Two buffers take turns to hold the means, with room for their edges to be repeated.
+    means, next_means = np.empty((2, frames + 2 * reach, *envelopes.shape[1:]), envelopes.dtype)
+    means[reach:-reach] = envelopes
     for octave in range(octaves):
-        step = 2**octave
-        first, last = envelopes[:1], envelopes[-1:]
-        padded = np.concatenate(
-            [first.repeat(step - step // 2, 0), envelopes, last.repeat(step // 2, 0)]
-        )
-        yield padded[step:] - padded[:-step]
-        envelopes = (padded[step:] + padded[:-step]) / 2
+        first, last = reach - (2**octave + 1) // 2, reach + 2**octave // 2
+        means[first:reach], means[-reach : last + frames] = means[reach], means[-reach - 1]
+        earlier, later = means[first : first + frames], means[last : last + frames]
+        yield later - earlier
+        sums = np.add(later, earlier, out=next_means[reach:-reach])
+        sums *= 0.5
+        means, next_means = next_means, means
 
 
 @cache
@@ -38,20 +51,31 @@ def ripple_filters(bands: int, scales: int) -> Array:
     return np.hstack([sharp - soft for sharp, soft in pairwise(blurs)], dtype=np.float32)
 
 
-def ripple_motion(envelopes: Array, octaves: int, scales: int, regions: int) -> Array:
-    """Spectro-temporal modulation magnitudes, (frames, octaves, scales, regions)."""
-    ripples = envelopes @ ripple_filters(envelopes.shape[1], scales)
-    motion = [merge_bands(np.abs(d), scales * regions) for d in changes(ripples, octaves)]
-    return np.stack(motion, axis=1).reshape(-1, octaves, scales, regions)
+def ripple_magnitudes(envelopes: Array, octaves: int, scales: int) -> Iterator[Array]:
+    """Spectro-temporal modulation in each octave, (frames, scales * bands)."""
+    for change in changes(envelopes @ ripple_filters(envelopes.shape[1], scales), octaves):
+        yield np.abs(change, out=change)
+
+
+def ripple_motion(
+    envelopes: Array, weights: Array, octaves: int, scales: int, regions: int
+) -> Array:
+    """Its mean under the frames' weights, (octaves, scales, regions)."""
+    means = np.array([weights @ one for one in ripple_magnitudes(envelopes, octaves, scales)])
+    return merge_bands(means, scales * regions).reshape(octaves, scales, regions)
 
 
 def modulation_spectrum(envelopes: Array, frame_rate: float, centres: Array) -> Array:
     """Power around each of the geometrically spaced `centres` in Hz, (centres, bands)."""
-    frames = len(envelopes)
     amplitudes = scipy.fft.dct(envelopes, axis=0, norm="ortho")[1:]
+    return modulation_filters(len(envelopes), frame_rate, *centres.tolist()) @ amplitudes**2
+
+
+@lru_cache(maxsize=16)
+def modulation_filters(frames: int, frame_rate: float, *centres: float) -> Array:
     hz = np.arange(1, frames) * frame_rate / (2 * frames)
-    steps = np.log(hz / centres[:, None]) / np.log(centres[1] / centres[0])
-    return np.exp(-2 * np.minimum(steps**2, 20)).astype(np.float32) @ amplitudes**2 / frames
+    steps = np.log(hz / np.array(centres)[:, None]) / np.log(centres[1] / centres[0])
+    return (np.exp(-2 * np.minimum(steps**2, 20)) / frames).astype(np.float32)
 
 
 def periodicity(envelopes: Array, lags: Array) -> Array:
@@ -66,9 +90,9 @@ def periodicity(envelopes: Array, lags: Array) -> Array:
 def impulsiveness(steps: Array) -> Array:
     """Compressed kurtosis and skewness about zero, (2, bands): clicks, and attack against decay."""
     squares = steps * steps
-    variance = squares.mean(axis=0) + TINY
-    kurtosis = (squares * squares).mean(axis=0) / variance**2
-    skewness = (squares * steps).mean(axis=0) / variance**1.5
+    variance = time_mean(squares) + TINY
+    kurtosis = time_mean(squares * squares) / variance**2
+    skewness = time_mean(squares * steps) / variance**1.5
     return np.stack([np.log1p(kurtosis), np.arcsinh(skewness)])
 
 

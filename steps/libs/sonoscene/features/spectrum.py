@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonoscene.arrays import Array
-from sonoscene.features.banded import TINY, Banded, power, prepare, stft
+from sonoscene.features.banded import TINY, Banded, prepare, spectrogram
 
 FLOOR = 1e-7  # of the first tier's mean power
 
@@ -22,11 +22,9 @@ class Spectrum(Banded):
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         """Each band's mean and geometric mean, as logarithms relative to the first tier."""
-        bins = power(
-            stft(prepare(samples, self.frame_length)[0], self.frame_length, self.hop_length)
-        )
-        spans = self.spans_within(bandwidth)
-        tiers = [bins @ span.filters(self.sample_rate, self.frame_length) for span in spans]
+        signal, spans = prepare(samples, self.frame_length)[0], self.spans_within(bandwidth)
+        bins = spectrogram(signal, self.frame_length, self.hop_length)
+        tiers = [span.band_powers(bins, self.sample_rate, self.frame_length) for span in spans]
         relative = (bands / (tiers[0].mean() + TINY) + FLOOR for bands in tiers)
         return [np.append(np.log(r.mean(axis=0)), np.log(r).mean(axis=0)) for r in relative]
 

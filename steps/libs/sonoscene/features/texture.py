@@ -5,7 +5,7 @@ tier: levels are relative to the first one, which removes the gain.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -23,7 +23,7 @@ from sonoscene.features.banded import (
     flatten,
     power,
     prepare,
-    stft,
+    spectrogram,
 )
 from sonoscene.features.dsp import dct_matrix, htk_points
 from sonoscene.features.modulation import (
@@ -34,10 +34,13 @@ from sonoscene.features.modulation import (
     modulation_spectrum,
     moving_mean,
     periodicity,
+    ripple_magnitudes,
     ripple_motion,
+    time_mean,
 )
 
 MOTION_FLOOR = 1e-4  # of compressed envelopes, far below what noise gives
+FAST_OCTAVES = (0, 2)  # of modulation, whose own comings and goings are measured
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,8 @@ class Texture(Banded):
     def measure(self, samples: Array, bandwidth: float) -> list[Measures]:
         """The named statistics of each tier that the bandwidth fills."""
         signal = prepare(samples, 2 * self.line_frame_length)[0]
-        short = power(stft(signal, self.frame_length, self.hop_length))
-        long = power(stft(signal, self.line_frame_length, self.line_frame_length // 2))
+        short = spectrogram(signal, self.frame_length, self.hop_length)
+        long = spectrogram(signal, self.line_frame_length, self.line_frame_length // 2)
         long_hz = np.fft.rfftfreq(self.line_frame_length, 1 / self.sample_rate)
         steps = len(signal) // self.fine_hop_length
         padding = scipy.fft.next_fast_len(steps + 1, real=True) * self.fine_hop_length - len(signal)
@@ -110,7 +113,7 @@ class Texture(Banded):
 
         tiers, reference = [], None
         for span in self.spans_within(bandwidth):
-            mel = short @ span.filters(self.sample_rate, self.frame_length)
+            mel = span.band_powers(short, self.sample_rate, self.frame_length)
             reference = reference or mel.mean() + TINY
             fine = self.fine_envelopes(cosines, span)[edge : steps - edge] * self.frame_length
             bins = long[:, (span.low < long_hz) & (long_hz < span.high)]
@@ -151,23 +154,29 @@ class Texture(Banded):
         mel = mel / np.exp(np.log(mel).mean(axis=0))
         weights = emphasis(mel)
         loudness = (mel / mel.mean()) ** self.loudness_exponent
-        of_contrast, of_loudness = (
-            ripple_motion(envelopes, octaves, self.num_scales, regions) + MOTION_FLOOR
-            for envelopes in (self.contrast(mel), loudness)
+        shape = octaves, self.num_scales, regions
+        of_loudness = ripple_motion(loudness, weights, *shape)
+        steady, loud, fast = [], [], []
+        for octave, motion in enumerate(ripple_magnitudes(self.contrast(mel), *shape[:2])):
+            steady.append(time_mean(motion))
+            loud.append(weights @ motion)
+            if octave in FAST_OCTAVES:
+                every_other_scale = motion.reshape(len(mel), self.num_scales, -1)[:, ::2]
+                fast.append(merge_bands(every_other_scale.reshape(-1, mel.shape[1]), regions))
+        of_contrast, of_loud_contrast = merge_bands(
+            np.reshape([steady, loud], (2, *shape[:2], -1)), regions
         )
         # As in second-order scattering: how the fast motion itself comes and goes.
-        fast = of_contrast[:, 0:4:2, ::2]
-        gusts = [np.abs(d).mean(axis=0) for d in changes(fast / fast.mean(axis=0), octaves + 1)]
+        motion = np.hstack([one.reshape(len(mel), -1) for one in fast]) + MOTION_FLOOR
+        gusts = [time_mean(np.abs(d)) for d in changes(motion / time_mean(motion), octaves + 1)]
         cepstra = np.log(mel) @ dct_matrix(mel.shape[1], 4 * regions) / mel.shape[1]
         by_band = modulation_spectrum(loudness / loudness.mean(axis=0), frame_rate, rates)
         by_band += MOTION_FLOOR**2
         broad = merge_bands(loudness, regions)
         onsets = np.maximum(np.diff(broad, axis=0), 0)
         return {
-            "ripples": np.log(of_contrast.mean(axis=0)),
-            "loud ripples": np.log(
-                [np.tensordot(weights, m, 1) for m in (of_contrast, of_loudness)]
-            ),
+            "ripples": np.log(of_contrast + MOTION_FLOOR),
+            "loud ripples": np.log(np.array([of_loud_contrast, of_loudness]) + MOTION_FLOOR),
             "gusts": np.log(np.array(gusts[3::2]) + MOTION_FLOOR),
             "cepstral": np.log(
                 modulation_spectrum(cepstra, frame_rate, rates[:-1]) + MOTION_FLOOR**2
@@ -182,11 +191,9 @@ class Texture(Banded):
         A band's own few coefficients are inverted, which is fast and lets nothing else leak in.
         """
         steps, bands = len(cosines) // self.fine_hop_length, 2 * self.regions(span)
-        corners = htk_points(bands + 2, span.low, span.high) * 2 * len(cosines) / self.sample_rate
         envelopes = []
-        for three in np.lib.stride_tricks.sliding_window_view(corners, 3):
-            inside = np.arange(int(three[0]), int(three[2]))
-            band = cosines[inside] * np.interp(inside, three, [0, 1, 0]).astype(np.float32)
+        for inside, slopes in cosine_bands(span, bands, len(cosines), self.sample_rate):
+            band = cosines[inside] * slopes
             per_step = len(band) // (2 * steps) + 1
             analytic = scipy.fft.ifft(band, 2 * per_step * steps, norm="ortho")[: per_step * steps]
             envelopes.append(
@@ -197,7 +204,7 @@ class Texture(Banded):
     def grain(self, fine: Array) -> Measures:
         """Modulation too fast for frames: drops, crackle, engines. `fine` is (steps, bands)."""
         envelopes = fine**self.loudness_exponent
-        envelopes /= envelopes.mean(axis=0)
+        envelopes /= time_mean(envelopes)
         rates = np.array(counts("roughness-rates", self.roughness_rates))
         spectrum = modulation_spectrum(envelopes, self.sample_rate / self.fine_hop_length, rates)
         roughness = np.log(spectrum + MOTION_FLOOR**2)
@@ -224,6 +231,17 @@ class Texture(Banded):
                 [part.sum(axis=1) / max(part.shape[1], 1) + MOTION_FLOOR for part in octaves]
             )
         }
+
+
+@lru_cache(maxsize=8)
+def cosine_bands(span: Span, bands: int, length: int, rate: int) -> list[tuple[slice, Array]]:
+    """Mel triangles on a DCT of this length: where each one lies, and its weights there."""
+    corners, found = htk_points(bands + 2, span.low, span.high) * 2 * length / rate, []
+    for three in np.lib.stride_tricks.sliding_window_view(corners, 3):
+        first, last = int(three[0]), int(three[2])
+        slopes = np.interp(np.arange(first, last), three, [0, 1, 0])
+        found.append((slice(first, last), slopes.astype(np.float32)))
+    return found
 
 
 TYPE = Texture

@@ -11,7 +11,8 @@ from sonoscene.models.base import Examples, Tiers
 
 # A few poor files must not cost all the others a tier, unless they go with a scene.
 MIN_SHARE, MIN_SCENE_SHARE = 0.8, 0.45  # of the audio, with each location counting once
-MAX_GAP = 0.35  # between a scene's share of locations that ever lack it, and the others'
+WHOLE = 0.9  # of a location's rows; a few short or quiet ones may seem to lack any tier
+MAX_GAP = 0.35  # between a scene's share of locations that lack it, and the others'
 
 
 class SharedTiers(NamedTuple):
@@ -29,9 +30,12 @@ def shared_tiers(examples: Examples) -> SharedTiers:
         [examples.labels, examples.locations], axis=1, return_inverse=True
     )
     filled = np.zeros((len(scenes), len(spans)))
+    edges = np.array([(span.start, span.stop) for span in spans])
     for index, visit in enumerate(visits.ravel()):
-        rows = examples[index]
-        filled[visit] += [rows[:, span].any(axis=1).sum() for span in spans]
+        nonzero = np.zeros((examples.lengths[index], examples.dim + 1), bool)
+        np.not_equal(examples[index], 0, out=nonzero[:, :-1])
+        # Every second result is of the columns between two tiers.
+        filled[visit] += np.logical_or.reduceat(nonzero, edges.ravel(), axis=1)[:, ::2].sum(axis=0)
     shares = iter((filled / np.bincount(visits.ravel(), examples.lengths)[:, None]).T)
     used: Tiers = {}
     partial, unused = [], list[int]()
@@ -57,6 +61,6 @@ def is_shared(shares: Array, scenes: Array) -> bool:
     """From each location's share of rows that have a tier, and its scene."""
     by_scene = [scenes == scene for scene in np.unique(scenes)]
     return shares.mean() >= MIN_SHARE and all(
-        shares[own].mean() >= MIN_SCENE_SHARE and not stands_out(shares < 1, own, MAX_GAP)
+        shares[own].mean() >= MIN_SCENE_SHARE and not stands_out(shares < WHOLE, own, MAX_GAP)
         for own in by_scene
     )

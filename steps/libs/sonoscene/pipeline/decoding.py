@@ -1,14 +1,16 @@
 """From a model and a data directory of features to a scene for each utterance."""
 
 import logging
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from sonoscene.arrays import Array, without_silence
+from sonoscene.arrays import SHARED_ROWS, Array, softmax, without_silence
 from sonoscene.data import archive, feature_store
-from sonoscene.data.datadir import NO_SCENE, DataDir
+from sonoscene.data.datadir import EVALUATION, NO_SCENE, DataDir
 from sonoscene.data.feature_store import StoredFeatures
 from sonoscene.data.tables import format_table, grouped, read_table
 from sonoscene.digests import digest, file_digest
@@ -23,6 +25,7 @@ from sonoscene.writing import atomic_write, write_json, write_text
 RECORD = "decode.json"
 OUTPUTS = ("utt2pred", "scores.ark", "scores.scp")
 NAMES = (*OUTPUTS, RECORD)
+NEVER = -1e9  # the score of a scene that a model did not learn
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,16 @@ class Decoded(NamedTuple):
     predictions: dict[str, str]
     scores: dict[str, Array]
     calibrated: bool  # whether the scores are log-odds as they stand
+    folds: Mapping[str, str] = {}  # of each utterance, unless that is EVALUATION
+    temperatures: Mapping[str, float] = {}  # by fold, unless that is 1
+
+    def fold_of(self, key: str) -> str:
+        return self.folds.get(key, EVALUATION)
+
+    def probabilities(self, keys: Sequence[str]) -> Array:
+        """(keys, scenes). Digital silence gets the same for all scenes."""
+        temperatures = np.array([self.temperatures.get(self.fold_of(key), 1) for key in keys])
+        return softmax(np.array([self.scores[key] for key in keys], float) / temperatures[:, None])
 
 
 def fingerprint(model_directory: Path, data: DataDir, directory: Path) -> str:
@@ -70,11 +83,20 @@ def decode(model: Model, data: DataDir, directory: Path, workers: int) -> None:
     require_matching(model, features)
     tracks = grouped(data.get("utt2uniq") or {key: key for key in data.utterances})
 
-    def score(keys: list[str]) -> Array | None:
-        return model.scores(without_silence(features.matrices[k], features.live(k)) for k in keys)
+    def score(batch: list[list[str]]) -> list[Array | None]:
+        return model.scores_of_each(
+            [
+                (without_silence(features.matrices[k], features.live(k)) for k in own)
+                for own in batch
+            ]
+        )
 
+    listed = list(tracks.values())
+    usual_frames = np.median([len(matrix) for matrix in features.matrices.values()])
+    size = max(int(SHARED_ROWS / usual_frames), 1)
+    batches = [listed[start : start + size] for start in range(0, len(listed), size)]
     with claim(directory, NAMES):
-        scores = dict(zip(tracks, in_threads(score, tracks.values(), workers, "decoding")))
+        scores = dict(zip(tracks, chain(*in_threads(score, batches, workers, "decoding"))))
         for name in reversed(NAMES):
             (directory / name).unlink(missing_ok=True)
         predictions = {}
@@ -102,3 +124,16 @@ def read_decoded(directory: Path) -> Decoded:
     scores = {key: archive.Matrix(entry)[:].ravel() for key, entry in entries}
     predictions = read_table(directory / "utt2pred")
     return Decoded(record["scenes"], predictions, scores, record["calibrated"])
+
+
+def join_folds(parts: Mapping[str, Decoded], scenes: list[str]) -> Decoded:
+    """The decodes of several folds as one. A fold's model may lack some of the scenes."""
+    predictions, scores, folds = dict[str, str](), dict[str, Array](), dict[str, str]()
+    for fold, part in parts.items():
+        widened = np.full((len(part.scores), len(scenes)), NEVER, np.float32)
+        widened[:, [scenes.index(scene) for scene in part.scenes]] = list(part.scores.values())
+        scores |= dict(zip(part.scores, widened))
+        predictions |= part.predictions
+        folds |= dict.fromkeys(part.predictions, fold)
+    calibrated = all(part.calibrated for part in parts.values())
+    return Decoded(scenes, predictions, scores, calibrated, folds)

@@ -9,19 +9,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sonoscene.corpus import custom, folds
-from sonoscene.data.datadir import DataDir
+from sonoscene.data.datadir import DEVELOPMENT, EVALUATION, NO_SCENE, DataDir
 from sonoscene.digests import digest
 from sonoscene.errors import InputError, require
 from sonoscene.features.base import Feature
+from sonoscene.models.calibration import fit_temperature
 from sonoscene.pipeline import decoding, model_dir, training
 from sonoscene.pipeline.decoding import Decoded
 from sonoscene.pipeline.extraction import Extraction
 from sonoscene.pipeline.pasting import Pasting
 from sonoscene.pipeline.systems import System
-
-DEVELOPMENT = "all"
-EVALUATION = "eval"  # a held-out set, which the final model decodes
 
 
 class Fit(NamedTuple):
@@ -63,7 +63,7 @@ class Experiment:
         path = self.work / "data" / DEVELOPMENT
         require(path.is_dir(), f"{path}: not there yet; run again with --stage 1")
         sets = {DEVELOPMENT: (data := DataDir.read(path))}
-        folds.require_trainable(data)
+        folds.require_two_scenes(data)
         custom.require_current(data)
         if data.corpus.get("evaluation"):
             sets[EVALUATION] = DataDir.read(path.with_name(EVALUATION))
@@ -72,8 +72,16 @@ class Experiment:
     def feature_dir(self, set_name: str, name: str) -> Path:
         return self.work / "data" / f"{set_name}_{name}"
 
-    def system_dir(self, system: System, name: str) -> Path:
-        return self.work / "data" / "systems" / system.name / name
+    def system_dir(self, system_name: str, name: str) -> Path:
+        return self.work / "data" / "systems" / system_name / name
+
+    def seed_of(self, system: System) -> int:
+        return self.seed if system.seed is None else system.seed
+
+    @property
+    def pasted_systems(self) -> list[System]:
+        """One for each set of columns that has to be put together."""
+        return list({s.features_name: s for s in self.systems if s.is_pasted}.values())
 
     def feature_dirs(self, set_name: str) -> dict[Path, Feature]:
         inputs = (one for system in self.systems for one in system.inputs)
@@ -83,7 +91,7 @@ class Experiment:
         sources = [
             (made[self.feature_dir(set_name, one.name)], one.columns) for one in system.inputs
         ]
-        return Pasting(sources, self.system_dir(system, set_name))
+        return Pasting(sources, self.system_dir(system.features_name, set_name))
 
     @cached_property
     def fits(self) -> list[Fit]:
@@ -91,9 +99,15 @@ class Experiment:
         for name, data in self.sets.items():
             made |= Extraction(data, self.feature_dirs(name), self.workers).results()
 
+        pasted = {
+            (system.features_name, name): self.pasting(system, name, made).result()
+            for system in self.pasted_systems
+            for name in self.sets
+        }
+
         def features(system: System, set_name: str) -> DataDir:
             if system.is_pasted:
-                return self.pasting(system, set_name, made).result()
+                return pasted[system.features_name, set_name]
             return made[self.feature_dir(set_name, system.inputs[0].name)]
 
         return [
@@ -104,24 +118,29 @@ class Experiment:
 
     def split(self, system: System, sets: dict[str, DataDir]) -> Iterator[Fit]:
         data, exp = sets[DEVELOPMENT], self.exp / system.name
-        for fold, tested in () if self.final_only else data.folds.items():
-            rest = set(data.utterances) - set(tested)
-            train = data.subset(rest).moved_to(self.system_dir(system, f"train{fold}"))
-            test = data.subset(tested).moved_to(self.system_dir(system, f"test{fold}"))
-            yield Fit(system, fold, exp / f"fold{fold}", train, test)
+        for name, fold in () if self.final_only else self.folds_of(system, data).items():
+            train = data.subset(fold.train).moved_to(self.system_dir(system.name, f"train{name}"))
+            test = data.subset(fold.test).moved_to(self.system_dir(system.name, f"test{name}"))
+            yield Fit(system, name, exp / f"fold{name}", train, test)
         yield Fit(system, EVALUATION, exp / "final", data, sets.get(EVALUATION))
+
+    def folds_of(self, system: System, data: DataDir) -> dict[str, folds.Fold]:
+        """A run with a seed of its own has the folds that the recipe would draw with that seed."""
+        if system.seed is not None:
+            drawn = folds.drawn_anew(self.sets[DEVELOPMENT], system.seed)
+            of_location = {drawn["utt2spk"][key]: k for key, k in drawn.get("utt2fold").items()}
+            listed = {key: of_location[spk] for key, spk in data["utt2spk"].items() if of_location}
+            data = data.changed({"utt2fold": listed})
+        return folds.plan(data)
 
     def fits_of(self, system: System, final: bool) -> list[Fit]:
         return [fit for fit in self.fits if fit.system is system and fit.is_final == final]
 
     def untrained(self) -> list[Fit]:
-        return [
-            fit
-            for fit in self.fits
-            if not model_dir.is_current(
-                fit.directory, training.fingerprint(fit.system.classifier, fit.train, self.seed)
-            )
-        ]
+        def wanted(fit: Fit) -> str:
+            return training.fingerprint(fit.system.classifier, fit.train, self.seed_of(fit.system))
+
+        return [fit for fit in self.fits if not model_dir.is_current(fit.directory, wanted(fit))]
 
     def undecoded(self) -> list[tuple[Fit, DataDir]]:
         for fit in self.untrained():
@@ -135,14 +154,32 @@ class Experiment:
         ]
 
     def decoded(self, system: System, held_out: bool = False) -> Decoded:
-        """A system's decisions on all folds, or on the evaluation set."""
-        parts = [decoding.read_decoded(fit.decode) for fit in self.fits_of(system, held_out)]
-        return Decoded(
-            parts[0].scenes,
-            {key: scene for part in parts for key, scene in part.predictions.items()},
-            {key: scores for part in parts for key, scores in part.scores.items()},
-            all(part.calibrated for part in parts),
+        """A system's decisions on all folds, or on the evaluation set.
+
+        Scores that need a temperature get one that was not fitted to their own fold.
+        """
+        final, fits = self.final_description(system), self.fits_of(system, held_out)
+        parts = {fit.fold: decoding.read_decoded(fit.decode) for fit in fits}
+        decoded = decoding.join_folds(parts, final["scenes"])
+        if held_out:
+            return decoded._replace(temperatures={EVALUATION: final["temperature"] or 1})
+        needed = () if system.classifier.calibrates_itself else parts
+        return decoded._replace(temperatures={k: self.temperature(decoded, k) for k in needed})
+
+    def temperature(self, decoded: Decoded, without_fold: str | None = None) -> float:
+        """The one that suits the folds' scores."""
+        keys = sorted(
+            key
+            for key, scene in decoded.predictions.items()
+            if scene != NO_SCENE and decoded.fold_of(key) != without_fold
         )
+        if not keys:
+            return 1
+        data = self.sets[DEVELOPMENT]
+        listed = [data.first_tracks[key] for key in keys]
+        labels = np.array([decoded.scenes.index(data["utt2scene"][key]) for key in listed])
+        locations = np.unique([data["utt2spk"][key] for key in listed], return_inverse=True)[1]
+        return fit_temperature(np.array([decoded.scores[key] for key in keys]), labels, locations)
 
     def final_description(self, system: System) -> model_dir.Description:
         return model_dir.read_description(self.exp / system.name / "final")

@@ -8,6 +8,8 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,18 +29,22 @@ from sonoscene.text import read_json
 from sonoscene.writing import write_json
 
 BATCH_SECONDS = 300
+MANY_BATCHES = 5000  # from which short recordings share an archive
+PACK_BYTES = 2**25  # of audio, on average, that then share one
 DIGESTS = Path(feature_store.FOLDER, "audio_digests.json")  # saves reading unchanged files again
 
 log = logging.getLogger(__name__)
 
 
-class Batch(NamedTuple):
-    """Utterances of one recording, whose features share an archive."""
+@dataclass
+class Batch:
+    """Some minutes of one recording's utterances."""
 
     where: str
     audio: AudioEntry
     spans: dict[str, tuple[float, float | None]]
 
+    @cached_property
     def files(self) -> list[Path]:
         entry = self.audio.entry
         if is_pipe(entry):
@@ -48,9 +54,9 @@ class Batch(NamedTuple):
 
     def identity(self, digests: FileDigests) -> object:
         entry, layout, channels = self.audio
-        contents = [digests[path] for path in self.files()]
+        contents = [digests[path] for path in self.files]
         # A suffix can state a layout, and a pipe's text says what becomes of its files.
-        reading = entry if is_pipe(entry) else Path(entry).suffix.lower()
+        reading = entry if is_pipe(entry) else self.files[0].suffix.lower()
         return contents, reading, layout, channels, self.spans
 
     def cost(self, features: list[Feature]) -> float:
@@ -65,7 +71,7 @@ class Batch(NamedTuple):
 
 
 class Task(NamedTuple):
-    batch: Batch
+    batches: list[Batch]  # that share an archive
     archives: dict[Path, Feature]  # that it lacks
 
 
@@ -98,6 +104,24 @@ def batches(data: DataDir) -> Iterator[Batch]:
             yield Batch(data["wav.scp"].where(recording), audio, some)
 
 
+def packs_of(batches: list[Batch], digests: FileDigests) -> Iterator[list[Batch]]:
+    """The batches of each archive.
+
+    A pack ends where a file's digest says so. Changing or adding a file thus leaves the other
+    packs as they are.
+    """
+    pack = []
+    for batch in batches:
+        pack.append(batch)
+        shared = len(batches) >= MANY_BATCHES and not is_pipe(batch.audio.entry)
+        path = batch.files[0] if shared else None
+        if path is None or int(digests[path], 16) % PACK_BYTES < digests.sizes[path]:
+            yield pack
+            pack = []
+    if pack:
+        yield pack
+
+
 def known_digests(outputs: Mapping[Path, Feature]) -> dict[str, str]:
     """What these directories, and those beside them, have learnt of the files' contents."""
     known: dict[str, str] = {}
@@ -112,18 +136,19 @@ class Extraction:
     """The archives that some feature directories should hold, and those that they do."""
 
     def __init__(self, data: DataDir, outputs: Mapping[Path, Feature], workers: int) -> None:
-        self.data, self.outputs, self.batches = data, outputs, list(batches(data))
-        files = [path for batch in self.batches for path in batch.files()]
+        self.data, self.outputs, listed = data, outputs, list(batches(data))
+        files = [path for batch in listed for path in batch.files]
         files += [path for feature in outputs.values() for path in option_files(feature)]
         self.digests = FileDigests(files, known_digests(outputs), workers)
-        sources = [batch.identity(self.digests) for batch in self.batches]
+        self.packs = list(packs_of(listed, self.digests))
+        sources = [[batch.identity(self.digests) for batch in pack] for pack in self.packs]
         self.archives: dict[Path, list[Path]] = {}
         for directory, feature in outputs.items():
             require_distinct(directory, data)
             named = [self.digests[path] for path in option_files(feature)]
             method = Part.current(feature).identity, named
             self.archives[directory] = [
-                feature_store.archive_path(directory, method, source) for source in sources
+                feature_store.archive_path(directory, method, *source) for source in sources
             ]
         self.indexes: dict[Path, Index] = {}
 
@@ -132,10 +157,10 @@ class Extraction:
         return self.indexes[archive]
 
     def tasks(self) -> Iterator[Task]:
-        for batch, *archives in zip(self.batches, *self.archives.values()):
+        for pack, *archives in zip(self.packs, *self.archives.values()):
             wanted = zip(archives, self.outputs.values())
             if lacking := {path: feature for path, feature in wanted if not self.index(path)}:
-                yield Task(batch, lacking)
+                yield Task(pack, lacking)
 
     def results(self) -> dict[Path, DataDir]:
         """The lists of each directory. All archives must be there. Nothing is written."""
@@ -147,7 +172,7 @@ class Extraction:
         made = {}
         for directory, feature in self.outputs.items():
             indexes = {path: self.index(path) for path in self.archives[directory]}
-            tracks = with_tracks(self.data, self.batches, list(indexes.values()))
+            tracks = with_tracks(self.data, self.packs, list(indexes.values()))
             document = columns.to_document([Part.current(feature)])
             made[directory] = feature_store.with_features(tracks, directory, indexes, document)
         return made
@@ -167,15 +192,14 @@ class Extraction:
         return made
 
 
-def with_tracks(data: DataDir, batches: list[Batch], indexes: list[Index]) -> DataDir:
+def with_tracks(data: DataDir, packs: list[list[Batch]], indexes: list[Index]) -> DataDir:
     """The data directory with an utterance for each track that the archives hold."""
     origins: dict[str, str] = {}
-    for batch, index in zip(batches, indexes):
-        for key in index:
-            require(
-                key not in origins, f"{data.path}: {key} is an utterance's id and a track's too"
-            )
-            origins[key] = key if key in batch.spans else key.rpartition("-")[0]
+    for pack, index in zip(packs, indexes):
+        utterances = {key for batch in pack for key in batch.spans}
+        if twice := origins.keys() & index.keys():
+            raise InputError(f"{data.path}: {min(twice)} is an utterance's id and a track's too")
+        origins |= {key: key if key in utterances else key.rpartition("-")[0] for key in index}
     if all(key == origin for key, origin in origins.items()):
         return data
     earlier = data.get("utt2uniq")
@@ -185,7 +209,7 @@ def with_tracks(data: DataDir, batches: list[Batch], indexes: list[Index]) -> Da
 
 def share_out(tasks: list[Task], count: int) -> list[list[Task]]:
     """The longest task first, each to the job with the least work so far."""
-    costs = [task.batch.cost(list(task.archives.values())) for task in tasks]
+    costs = [len(own) * own[0].cost(list(archives.values())) for own, archives in tasks]
     shares: list[list[Task]] = [[] for _ in range(count)]
     loads = [(0.0, number) for number in range(count)]
     for cost, task in sorted(zip(costs, tasks), key=lambda pair: -pair[0]):
@@ -203,8 +227,11 @@ def run_jobs(tasks: list[Task], launcher: jobs.Launcher, nj: int, folder: Path) 
     for number, share in enumerate(share_out(tasks, min(nj, len(tasks))), 1):
         path = folder / f"make_feats.{number}.json"
         planned = [
-            [batch, {str(archive): features.index(feature) for archive, feature in own.items()}]
-            for batch, own in share
+            [
+                [[batch.where, batch.audio, batch.spans] for batch in pack],
+                {str(archive): features.index(feature) for archive, feature in own.items()},
+            ]
+            for pack, own in share
         ]
         write_json(path, {"features": described, "tasks": planned})
         listed.append(jobs.step_job("make_feats_job.py", [path], path.with_suffix(".log")))
@@ -222,24 +249,30 @@ def run_plan(path: Path) -> None:
     for feature, _, version, _ in parts:
         name, unchanged = config.type_name(feature), registry.entry_of(feature).version == version
         require(unchanged, f"the plug-in {name} has changed since the run began; start it again")
-    for (where, audio, spans), archives in plan["tasks"]:
-        lacking = {Path(archive): features[number] for archive, number in archives.items()}
-        run_task(Task(Batch(where, AudioEntry(*audio), spans), lacking))
-        log.info("%d utterance(s) of %s", len(spans), Path(audio[0]).name)
+    for listed, archives in plan["tasks"]:
+        pack = [Batch(where, AudioEntry(*audio), spans) for where, audio, spans in listed]
+        run_task(Task(pack, {Path(path): features[number] for path, number in archives.items()}))
+        count = sum(len(batch.spans) for batch in pack)
+        log.info("%d utterance(s) of %s", count, Path(pack[-1].audio.entry).name)
 
 
 def run_task(task: Task) -> None:
-    batch, archives = task
+    pack, archives = task
     paths = {feature: path for path, feature in archives.items()}
-    with error_context(batch.where), ExitStack() as stack:
-        source = stack.enter_context(open_entry(*batch.audio))
+    with ExitStack() as stack:
         writers = {f: stack.enter_context(feature_store.write_archive(p)) for f, p in paths.items()}
+        for batch in pack:
+            write_batch(batch, writers)
+    # Two conf files may describe the same features.
+    if twins := {path: feature for path, feature in archives.items() if path != paths[feature]}:
+        run_task(Task(pack, twins))
+
+
+def write_batch(batch: Batch, writers: Mapping[Feature, feature_store.ArchiveWriter]) -> None:
+    with error_context(batch.where), open_entry(*batch.audio) as source:
         for utterance, span in batch.spans.items():
             made = streaming.extract(list(writers), source, source.span(*span))
             for feature, tracks in made.tracks.items():
                 for name, track in tracks.items():
                     key = f"{utterance}-{name}" if name else utterance
                     writers[feature].write(key, feature.dim, *track)
-    # Two conf files may describe the same features.
-    if twins := {path: feature for path, feature in archives.items() if path != paths[feature]}:
-        run_task(Task(batch, twins))

@@ -12,16 +12,16 @@ from pathlib import Path
 
 from sonoscene import config
 from sonoscene.audio.files import is_pipe, open_entry
-from sonoscene.corpus.folds import can_be_folded
+from sonoscene.corpus import folds
 from sonoscene.data import archive, feature_store
 from sonoscene.data.audio_checks import stereo_fault
-from sonoscene.data.datadir import DataDir
+from sonoscene.data.datadir import DEVELOPMENT, EVALUATION, DataDir
 from sonoscene.digests import digest
 from sonoscene.errors import InputError
 from sonoscene.features.base import Feature, Pooled
 from sonoscene.pipeline import columns, decoding, model_dir, training
 from sonoscene.pipeline.columns import Part
-from sonoscene.pipeline.experiment import DEVELOPMENT, EVALUATION, Experiment
+from sonoscene.pipeline.experiment import Experiment
 from sonoscene.pipeline.extraction import DIGESTS, Batch, Extraction, option_files
 from sonoscene.text import read_json
 from sonoscene.writing import write_json
@@ -60,7 +60,7 @@ def migrate(experiment: Experiment) -> None:
     with suppress(InputError):
         for name, listed in experiment.sets.items():
             made = Extraction(listed, experiment.feature_dirs(name), experiment.workers).results()
-            for system in filter(lambda system: system.is_pasted, experiment.systems):
+            for system in experiment.pasted_systems:
                 experiment.pasting(system, name, made).run()
 
 
@@ -84,12 +84,12 @@ def migrate_features(data: DataDir, directory: Path) -> None:
     code = [CODE_DIGESTS.get(name) for name in (config.type_name(feature), "streaming")]
     method = part["settings"], code, statuses(option_files(feature))
     extraction = Extraction(data, {directory: feature}, workers=1)
-    for batch, new in zip(extraction.batches, extraction.archives[directory]):
+    for (batch, *others), new in zip(extraction.packs, extraction.archives[directory]):
         entry, layout, _ = batch.audio
-        files = statuses(batch.files())
+        files = statuses(batch.files)
         source = [entry, files] if is_pipe(entry) else files, layout, batch.spans
         old = feature_store.archive_path(directory, method, source)
-        if old.exists() and not is_repaired_now(feature, batch):
+        if old.exists() and not others and not is_repaired_now(feature, batch):
             for suffix in (".vad", ".ark"):
                 os.replace(old.with_suffix(suffix), new.with_suffix(suffix))
             feature_store.write_sums(new)
@@ -106,8 +106,8 @@ def is_repaired_now(feature: Feature, batch: Batch) -> bool:
 
 def migrate_system(work: Path, system: Path) -> None:
     lists = work / "data" / "systems" / system.name
-    folds = sorted(system.glob("fold[0-9]*"), key=lambda fold: int(fold.name[4:]))
-    for fold in folds:
+    models = sorted(system.glob("fold[0-9]*"), key=lambda fold: int(fold.name[4:]))
+    for fold in models:
         number = fold.name[4:]
         migrate_model(fold, [lists / f"train{number}"], [lists / f"test{number}"])
     trained, tested = (
@@ -117,7 +117,7 @@ def migrate_system(work: Path, system: Path) -> None:
     with suppress(InputError):
         final = model_dir.read_description(system / "final")
         if final.get("calibrated") and final["classifier"]["type"] != "fusion":
-            fitted_to = [model_dir.read_description(fold)["fingerprint"] for fold in folds]
+            fitted_to = [model_dir.read_description(fold)["fingerprint"] for fold in models]
             final.setdefault("calibrated_on", digest(fitted_to))
             write_json(system / "final" / model_dir.DESCRIPTION, final)
 
@@ -162,7 +162,7 @@ def updated(model: model_dir.Description, data: DataDir) -> model_dir.Descriptio
     if columns.tiers(parts) and not (whole and classifier.handles_tiers):
         return None  # it learnt without protection against formats
     data.documents["feats.json"] = columns.to_document(parts)
-    testable = can_be_folded(data)
+    testable = min(folds.count_locations(folds.scenes_by_location(data)).values()) > 1
     return model | {
         "calibrated": testable if classifier.calibrates_itself else bool(model["temperature"]),
         "features": data.documents["feats.json"],

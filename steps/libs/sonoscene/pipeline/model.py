@@ -14,9 +14,9 @@ from sonoscene.arrays import (
     MAX_COLUMNS,
     Array,
     Rows,
-    blocks,
     side_by_side,
     softmax,
+    utterance_means,
     without_silence,
 )
 from sonoscene.audio import faults, layouts
@@ -35,6 +35,7 @@ BLOCK_VALUES = 2**20
 MIN_SECONDS = 0.5  # of sound that can be judged, unless the model learnt from less
 DAMAGE = (LookupError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
 
+Function = Callable[[Array], Array]
 File = str | Path | IO[bytes]
 
 log = logging.getLogger(__name__)
@@ -157,21 +158,27 @@ class Model:
                 )
         return caveats
 
-    def mean_over_frames(
-        self, function: Callable[[Array], Array], tracks: Iterable[Rows]
-    ) -> Array | None:
-        total, count = np.zeros(1), 0
-        for rows in tracks:
-            for block in blocks(rows, BLOCK_VALUES // max(self.dim, 128), *self.scorer.context):
-                block[:, self.unused_columns] = 0
-                total = total + function(block).sum(axis=0, dtype=float)
-            count += len(rows)
-        return total / count if count else None
+    def mean_over_frames(self, function: Function, tracks: Iterable[Rows]) -> Array | None:
+        return self.means_over_frames(function, [tracks])[0]
+
+    def means_over_frames(
+        self, function: Function, utterances: Sequence[Iterable[Rows]]
+    ) -> list[Array | None]:
+        size = BLOCK_VALUES // max(self.dim, 128)
+
+        def on_used_columns(block: Array) -> Array:
+            block[:, self.unused_columns] = 0
+            return function(block)
+
+        return utterance_means(on_used_columns, utterances, size, self.scorer.context)
 
     def scores(self, tracks: Iterable[Rows]) -> Array | None:
         """One score per scene from all frames of an utterance's tracks, or None without frames."""
-        evidence = self.mean_over_frames(self.scorer.evidence, tracks)
-        return None if evidence is None else self.scorer.scores(evidence)
+        return self.scores_of_each([tracks])[0]
+
+    def scores_of_each(self, utterances: Sequence[Iterable[Rows]]) -> list[Array | None]:
+        means = self.means_over_frames(self.scorer.evidence, utterances)
+        return [None if evidence is None else self.scorer.scores(evidence) for evidence in means]
 
     def require_features(self) -> None:
         require(

@@ -52,12 +52,13 @@ class Pasting:
         document = columns.to_document(self.parts) if self.parts else None
         return feature_store.with_features(self.first, self.directory, indexes, document)
 
-    def run(self) -> None:
+    def run(self) -> DataDir:
         with claim(self.directory, feature_store.NAMES):
             for path, keys in self.archives.items():
                 if not feature_store.read_index(path):
                     self.write(path, keys)
-            feature_store.publish(self.result())
+            feature_store.publish(data := self.result())
+        return data
 
     def write(self, path: Path, keys: list[str]) -> None:
         with feature_store.write_archive(path) as writer:

@@ -96,7 +96,7 @@ class Piece:
 
     def resample(self, samples: Array, rate: int) -> Array:
         lacking = max(int(MIN_SECONDS * self.rate) - samples.shape[1], 0)
-        padded = np.pad(samples, ((0, 0), (0, lacking)))
+        padded = np.pad(samples, ((0, 0), (0, lacking))) if lacking else samples
         return np.array([soxr.resample(row, self.rate, rate, "HQ") for row in padded])
 
 
@@ -108,4 +108,4 @@ def as_row(feature: Pooled, tiers: list[Array]) -> Array:
         f"{type(feature).__name__}.describe gave tiers of {widths} values, and states {stated}",
     )
     filled = np.concatenate([[], *(np.append(1, tier) for tier in tiers)])
-    return np.pad(filled, (0, feature.dim - len(filled)))[None]
+    return np.append(filled, np.zeros(feature.dim - len(filled)))[None]

@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from sonoscene import config
 from sonoscene.data.audio_checks import validate_audio_once
-from sonoscene.data.datadir import NO_SCENE, DataDir
-from sonoscene.models.calibration import fit_temperature
+from sonoscene.data.datadir import DataDir
 from sonoscene.ownership import claim, discard
 from sonoscene.pipeline import decoding, jobs, model_dir
-from sonoscene.pipeline.experiment import DEVELOPMENT, Experiment, Fit
+from sonoscene.pipeline.experiment import Experiment, Fit
 from sonoscene.pipeline.extraction import Extraction
 from sonoscene.pipeline.jobs import Job, Launcher
 from sonoscene.pipeline.systems import System
@@ -46,9 +43,8 @@ class Recipe(Experiment):
             for launcher in dict.fromkeys(map(self.launcher_of, outputs.values())):
                 own = {path: f for path, f in outputs.items() if self.launcher_of(f) == launcher}
                 made |= Extraction(data, own, self.workers).run(launcher, self.workers)
-            for system in self.systems:
-                if system.is_pasted:
-                    self.pasting(system, set_name, made).run()
+            for system in self.pasted_systems:
+                self.pasting(system, set_name, made).run()
 
     def train(self) -> None:
         self.validate_audio()
@@ -66,7 +62,8 @@ class Recipe(Experiment):
         settings = config.to_settings(fit.system.classifier)
         kind = settings.pop("type")
         options = [f"{config.flag(name)}={value}" for name, value in settings.items()]
-        arguments = [f"--config={fit.system.classifier_conf}", *options, f"--seed={self.seed}"]
+        seed = self.seed_of(fit.system)
+        arguments = [f"--config={fit.system.classifier_conf}", *options, f"--seed={seed}"]
         paths = [fit.train.path, fit.directory]
         job_log = fit.directory / "log" / f"train_{kind}.log"
         return jobs.step_job("train.py", ["--nj=1", *arguments, *paths], job_log)
@@ -108,15 +105,8 @@ class Recipe(Experiment):
             description["temperature"] = None
             description["calibrated"] &= system.classifier.calibrates_itself
         elif description.get("calibrated_on") != wanted:
-            description |= {"temperature": self.fit_temperature(system), "calibrated": True}
+            temperature = self.temperature(self.decoded(system))
+            description |= {"temperature": temperature, "calibrated": True}
         final = self.exp / system.name / "final"
         with claim(final, model_dir.NAMES):
             write_json(final / model_dir.DESCRIPTION, description | {"calibrated_on": wanted})
-
-    def fit_temperature(self, system: System) -> float:
-        decoded, data = self.decoded(system), self.sets[DEVELOPMENT]
-        keys = sorted(key for key, scene in decoded.predictions.items() if scene != NO_SCENE)
-        listed = [data.first_tracks[key] for key in keys]
-        labels = np.array([decoded.scenes.index(data["utt2scene"][key]) for key in listed])
-        locations = np.unique([data["utt2spk"][key] for key in listed], return_inverse=True)[1]
-        return fit_temperature(np.array([decoded.scores[key] for key in keys]), labels, locations)

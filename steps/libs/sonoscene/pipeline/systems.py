@@ -4,12 +4,12 @@ A line such as `--mfcc.num-ceps=13` overrides an option of one of the conf files
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sonoscene import config
-from sonoscene.config import Options
+from sonoscene.config import Option, Options
 from sonoscene.digests import digest
 from sonoscene.errors import InputError, error_context, require
 from sonoscene.features.base import Feature
@@ -26,11 +26,19 @@ class Input(NamedTuple):
     conf: Path
 
 
+class Setting(NamedTuple):
+    option: str  # as CONF.OPTION
+    value: str
+
+
 class System(NamedTuple):
     name: str
     inputs: list[Input]
     classifier_conf: Path
     classifier: Classifier
+    variant: str  # what the runs with different seeds share
+    features_name: str  # what the runs with the same features share
+    seed: int | None = None  # in place of the experiment's
 
     @property
     def dim(self) -> int:
@@ -42,7 +50,7 @@ class System(NamedTuple):
         return len(self.inputs) > 1 or self.inputs[0].columns is not None
 
 
-def load_system(name: str | Path) -> System:
+def load_system(name: str | Path, setting: Setting | None = None) -> System:
     path = config.find_conf(name, subfolder=SUBFOLDER)
     known = {c.stem for folder in config.CONF_FOLDERS for c in folder.glob(f"{SUBFOLDER}/*.conf")}
     require(path.is_file(), f"there is no system '{name}'; choose from: {' '.join(sorted(known))}")
@@ -50,6 +58,8 @@ def load_system(name: str | Path) -> System:
     options = config.read_conf(path, SUBFOLDER)
     require({"feats", "classifier"} <= set(options), f"{path}: expected --feats and --classifier")
     feats, classifier = options.pop("feats"), options.pop("classifier")
+    if setting:
+        options[setting.option.replace("-", "_")] = Option(setting.value, "--sweep")
     overrides: dict[str, Options] = {}
     for key, option in options.items():
         conf, _, option_name = key.rpartition(".")
@@ -80,13 +90,11 @@ def load_system(name: str | Path) -> System:
             f"{next(iter(overrides[conf].values())).origin}: expected --feats, --classifier or "
             f"--CONF.OPTION, where CONF is one of {', '.join(sorted(used))}",
         )
-    return System(path.stem, inputs, conf_path, config.build("classifier", settings, conf_path))
+    built = config.build("classifier", settings, conf_path)
+    return System(path.stem, inputs, conf_path, built, path.stem, path.stem)
 
 
-def load_systems(names: Iterable[str | Path]) -> list[System]:
-    systems = [load_system(name) for name in dict.fromkeys(names)]
-    require(systems, "--systems names no system")
+def require_distinct_names(systems: Sequence[System]) -> None:
     require(len({s.name for s in systems}) == len(systems), "two systems' files have one name")
     named = {(one.name, one.feature) for system in systems for one in system.inputs}
     require(len(dict(named)) == len(named), "two different feature conf files have one name")
-    return systems

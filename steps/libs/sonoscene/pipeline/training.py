@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+import xxhash
 
 from sonoscene import config, registry
 from sonoscene.arrays import Array, Rows, without_silence
@@ -21,6 +22,7 @@ from sonoscene.pipeline import columns, model_dir
 from sonoscene.version import __version__
 
 EXAMPLE_FRAMES = 30_000  # longer utterances become several examples
+MAX_MARKS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +36,13 @@ class StoredExamples:
         self.tiers, self.long_tailed = columns.tiers(self.parts), columns.long_tailed(self.parts)
         self.activity = columns.activity(self.parts)
         self.unused_columns: list[int] = []
+        self.first_matrices: dict[str, Rows] = {}  # of each location
         self.starts: list[tuple[Rows, int]] = []
         keys = []
         for key, matrix in features.matrices.items():
             rows = without_silence(matrix, features.live(key))
+            if rows is matrix:
+                self.first_matrices.setdefault(data["utt2spk"][key], matrix)
             for start in range(0, len(rows), EXAMPLE_FRAMES):
                 self.starts.append((rows, start))
                 keys.append(key)
@@ -59,6 +64,11 @@ class StoredExamples:
         frames = rows[start : start + EXAMPLE_FRAMES]
         frames[:, self.unused_columns] = 0
         return frames
+
+
+def mark_of(matrix: Rows) -> str:
+    """By which an utterance is known again, without its name."""
+    return xxhash.xxh3_64_hexdigest(matrix[:1].tobytes())
 
 
 def fingerprint(classifier: Classifier, data: DataDir, seed: int) -> str:
@@ -125,6 +135,7 @@ def train(
             "seed": seed,
             "notes": notes,
             "curves": trained.curves,
+            "training_marks": sorted(map(mark_of, examples.first_matrices.values()))[:MAX_MARKS],
             "fingerprint": wanted,
         }
         model_dir.write_model(directory, description, trained.weights)

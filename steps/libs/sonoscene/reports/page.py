@@ -30,6 +30,7 @@ class PageTable(NamedTuple):
     rows: Sequence[Sequence[str]]
     note: str = ""
     kind: str = "numbers"  # or "text", or "matrix": percentages, shaded
+    clips: Sequence[str] = ()  # for each row, the address of a clip to play
 
 
 class Picture(NamedTuple):
@@ -37,6 +38,16 @@ class Picture(NamedTuple):
     uri: str
     note: str = ""
     kind: str = "picture"
+
+
+class Opening(NamedTuple):
+    title: str
+    warnings: Sequence[str]
+    verdict: Sequence[tuple[str, str]]  # topics and their text
+    notes: Sequence[str]
+
+
+Section = PageTable | Picture
 
 
 def colour(number: int) -> tuple[float, ...]:
@@ -58,18 +69,13 @@ def picture(title: str, figure: Figure, note: str = "") -> Picture:
     return Picture(title, uri, note)
 
 
-def html(
-    title: str,
-    warnings: Sequence[str],
-    notes: Sequence[str],
-    sections: Sequence[PageTable | Picture],
-) -> str:
+def html(opening: Opening, sections: Sequence[Section]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True
     )
     template = environment.get_template("page.html")
     shown = [section for section in sections if isinstance(section, Picture) or section.rows]
-    return template.render(title=title, warnings=warnings, notes=notes, sections=shown)
+    return template.render(**opening._asdict(), sections=shown)
 
 
 def escaped(text: str) -> str:
@@ -77,11 +83,11 @@ def escaped(text: str) -> str:
     return re.sub(r"[\\`*|]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def markdown(
-    title: str, warnings: Sequence[str], notes: Sequence[str], tables: Sequence[PageTable]
-) -> str:
-    paragraphs = [f"# {escaped(title)}", *(f"**{escaped(text)}**" for text in warnings)]
-    paragraphs += map(escaped, notes)
+def markdown(opening: Opening, tables: Sequence[PageTable]) -> str:
+    paragraphs = [f"# {escaped(opening.title)}"]
+    paragraphs += [f"**{escaped(text)}**" for text in opening.warnings]
+    paragraphs += [f"**{topic}** {escaped(text)}" for topic, text in opening.verdict]
+    paragraphs += map(escaped, opening.notes)
     for table in (table for table in tables if table.rows):
         rows = [[escaped(cell) for cell in row] for row in (table.header, *table.rows)]
         widths = [min(max(3, *map(len, column)), 40) for column in zip(*rows)]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from sonoscene.features.base import FilterBank
 from sonoscene.reports.outcomes import Outcomes
-from sonoscene.reports.page import PageTable, Picture, colour, picture
+from sonoscene.reports.page import PageTable, Picture, Section, colour, picture
 from sonoscene.reports.result_tables import published
 
 WIDTH = 6  # inches: text is still legible when this fills a phone
@@ -31,8 +31,9 @@ def by_system(outcomes: Outcomes) -> Picture:
     rows = np.arange(len(value))
     axes.barh(rows, value, 0.7, color=list(map(colour, range(len(rows)))), alpha=0.55)
     axes.hlines(rows - 0.1, low, high, "black", label="95 % interval")
-    spread = by_fold.std(axis=0)
-    axes.hlines(rows + 0.15, value - spread, value + spread, "0.4", "dotted", label="± SD of folds")
+    if not outcomes.is_held_out:
+        ends = value - by_fold.std(axis=0), value + by_fold.std(axis=0)
+        axes.hlines(rows + 0.15, *ends, "0.4", "dotted", label="± SD of folds")
     papers = [
         float(published(outcomes, system, "accuracy") or "nan") for system in outcomes.systems
     ]
@@ -77,7 +78,7 @@ def training_curves(curves: Mapping[str, Mapping[str, Mapping[str, list[float]]]
     return pictures
 
 
-def filter_bank(bank: FilterBank) -> list[PageTable | Picture]:
+def filter_bank(bank: FilterBank) -> list[Section]:
     """The responses, and how they measure against any nominal centres and bandwidths."""
     figure = Figure((WIDTH, 3))
     axes = figure.subplots()

@@ -2,19 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sonoscene.audio.files import is_pipe
 from sonoscene.data.datadir import NO_SCENE
 from sonoscene.reports.outcomes import Outcomes
 from sonoscene.reports.page import PageTable
-from sonoscene.reports.records import predictions_of
 from sonoscene.reports.statistics import Estimate
-
-MISTAKES_SHOWN = 10
 
 
 def percent(estimate: Estimate, sign: str = "") -> str:
@@ -48,17 +43,19 @@ def accuracy(outcomes: Outcomes, title: str) -> PageTable:
         name = f"without {corpus['also_without']}"
         columns[f"{name}, %"] = list(map(percent, rest))
         columns[f"published {name}"] = [published(outcomes, s, "without") for s in systems]
+    columns["log loss"] = [f"{loss:.3f}" for loss in outcomes.losses.mean(axis=0)]
     errors = map(outcomes.calibration_error, systems)
-    columns["calibration error"] = ["" if error is None else f"{error:.3f}" for error in errors]
-    units = "locations"
-    if corpus.get("locations_unknown"):
-        units = "clips, as their locations are unknown"
-    note = (
-        f"In brackets are 95 % intervals over the {outcomes.num_locations} {units}. "
-        "Balanced accuracy is the mean over scenes."
+    columns["confidence gap"] = ["" if error is None else f"{error:.3f}" for error in errors]
+    note = f"In brackets are 95 % intervals over the {outcomes.num_locations} {outcomes.units}"
+    note += ", as their locations are unknown. " if corpus.get("locations_unknown") else ". "
+    note += (
+        "Balanced accuracy is the mean over scenes. Log loss is 0 for sure, right answers, and "
+        f"{np.log(len(outcomes.decoded[systems[0]].scenes)):.2f} for guessing."
     )
+    if any(columns["confidence gap"]):
+        note += " The confidence gap is how far its probabilities lie from how often it is right."
     if silent := int((outcomes.predicted == NO_SCENE).all(axis=1).sum()):
-        note += f" {silent} utterance(s) are all digital silence, get no scene and count as wrong."
+        note += f" {silent} segment(s) are all digital silence, get no scene and count as wrong."
     return table_of(title, columns, note)
 
 
@@ -74,12 +71,12 @@ def by_fold(outcomes: Outcomes) -> PageTable:
     return table_of("Accuracy by fold, %", columns)
 
 
-def by_scene(outcomes: Outcomes, title: str) -> PageTable:
-    columns = {"scene": outcomes.scenes}
+def by_scene(outcomes: Outcomes, title: str, untested: Sequence[str] = ()) -> PageTable:
+    columns = {"scene": [*outcomes.scenes, *untested]}
     for system, estimates in zip(outcomes.systems, zip(*outcomes.scene_accuracy)):
-        columns[system] = list(map(percent, estimates))
+        columns[system] = [*map(percent, estimates), *["not tested"] * len(untested)]
         columns[f"{system}, published"] = [
-            published(outcomes, system, "scenes", scene) for scene in outcomes.scenes
+            published(outcomes, system, "scenes", scene) for scene in columns["scene"]
         ]
     return table_of(title, columns)
 
@@ -102,30 +99,21 @@ def confusions(outcomes: Outcomes) -> list[PageTable]:
         rows = [
             [scene, *(f"{100 * x:.0f}" for x in row)] for scene, row in zip(outcomes.scenes, shares)
         ]
-        note = "Rows are true scenes and columns are answers, in % of the row, over all folds."
+        note = "Rows are true scenes and columns are answers, in % of the row."
         tables.append(
             PageTable(f"Confusions of {system}", ["scene", *answers], rows, note, "matrix")
         )
     return tables
 
 
-def mistakes(outcomes: Outcomes, system: str, temperature: float) -> PageTable:
-    wrong = [p for p in predictions_of(outcomes, system, temperature) if p.answer != p.scene]
-    rows = [
-        [
-            one.utterance if is_pipe(one.file) else str(Path(*Path(one.file).parts[-2:])),
-            "whole"
-            if one.end is None and not one.start
-            else f"{clock(one.start)}–{clock(one.end)}",
-            one.scene,
-            one.answer,
-            f"{one.probability:.2f}",
-        ]
-        for one in sorted(wrong, key=lambda one: -one.probability)[:MISTAKES_SHOWN]
-    ]
-    header = ["file", "time", "scene", "answer", "probability"]
-    return PageTable(f"The most confident mistakes of {system}", header, rows, kind="text")
-
-
-def clock(seconds: float | None) -> str:
-    return "end" if seconds is None else "{}:{:02d}".format(*divmod(round(seconds), 60))
+def breakdowns(outcomes: Outcomes, place: str) -> list[PageTable]:
+    """A table for each further column of the labels."""
+    tables = []
+    for name, groups in outcomes.breakdowns.items():
+        columns = {f"by {name}": list(groups), "segments": [str(m.sum()) for m in groups.values()]}
+        estimates = zip(*map(outcomes.accuracy_on, groups.values()))
+        for system, own, losses in zip(outcomes.systems, estimates, outcomes.losses.T):
+            columns[f"{system}, %"] = list(map(percent, own))
+            columns[f"{system}, log loss"] = [f"{losses[m].mean():.3f}" for m in groups.values()]
+        tables.append(table_of(f"Accuracy by {name}{place}", columns))
+    return tables

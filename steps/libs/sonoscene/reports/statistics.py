@@ -18,6 +18,8 @@ class Estimate(NamedTuple):
 
 def mean_interval(values: Array, locations: Array, weights: Array | None = None) -> Estimate:
     """The weighted mean of values from 0 to 1, such as hits, and its 95 % interval."""
+    if not len(values):
+        return Estimate(np.nan, np.nan, np.nan)
     numbers = np.unique(locations, return_inverse=True)[1]
     weights = np.ones(len(values)) if weights is None else weights
     sizes = np.bincount(numbers, weights)

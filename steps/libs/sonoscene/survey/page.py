@@ -188,4 +188,4 @@ def render(survey: Survey, model: Model) -> str:
             by_scene(survey),
             problem_table(survey),
         ]
-        return page.html(f"Survey of {survey.name}", warnings, notes, sections)
+        return page.html(page.Opening(f"Survey of {survey.name}", warnings, [], notes), sections)

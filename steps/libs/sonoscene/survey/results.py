@@ -32,6 +32,8 @@ class Window:
     level_unit: str
     file: str
     measured_seconds: float  # without dropouts
+    file_start: float  # seconds into `file`
+    path: str  # of `file`, in full
     azimuth: float = math.nan
     elevation: float = math.nan
     diffuseness: float = math.nan

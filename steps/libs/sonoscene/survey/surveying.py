@@ -176,6 +176,8 @@ class Surveyor:
             level_unit=self.unit if comparable else f"{RELATIVE} at the gain {take.gain}",
             file=self.problems.name(take.path),
             measured_seconds=levels.seconds,
+            file_start=(span.start - stretch.edges[stretch.number_at(span.start)]) / stretch.rate,
+            path=printable(take.path.absolute()),
             azimuth=azimuth,
             elevation=elevation,
             diffuseness=diffuseness,

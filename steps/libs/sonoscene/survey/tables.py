@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from sonoscene.survey.clock import format_time, zone_name
 from sonoscene.survey.placing import BY_NAMES
 from sonoscene.survey.results import Survey
-from sonoscene.text import printable
+from sonoscene.text import for_spreadsheet, printable
 
 DIRECTION_DIGITS = {"azimuth": 1, "elevation": 1, "diffuseness": 3}
 
@@ -16,11 +16,6 @@ DIRECTION_DIGITS = {"azimuth": 1, "elevation": 1, "diffuseness": 3}
 def number(value: float, digits: int = 2) -> str:
     """Empty where nothing was measured."""
     return f"{value:.{digits}f}" if math.isfinite(value) else ""
-
-
-def as_text(cell: str) -> str:
-    """Keeps a spreadsheet from taking a name for a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def to_csv(header: Iterable[str], rows: Sequence[Mapping[str, object]]) -> str:
@@ -38,21 +33,23 @@ def timeline_csv(survey: Survey) -> str:
         {
             "start": number(window.start, 3),
             "end": number(window.end, 3),
-            "scene": as_text(window.scene),
+            "scene": for_spreadsheet(window.scene),
             "probability": number(window.probability, 4),
             "laeq": number(window.laeq),
             "la10": number(window.la10),
             "la90": number(window.la90),
             "clipped": int(window.clipped),
-            "smoothed_scene": as_text(window.smoothed_scene),
+            "smoothed_scene": for_spreadsheet(window.smoothed_scene),
             "uncertain": int(window.uncertain),
             "clock_time": format_time(window.clock_time),
             "level_unit": window.level_unit,
-            "file": as_text(window.file),
+            "file": for_spreadsheet(window.file),
             **{name: number(getattr(window, name), n) for name, n in directions.items()},
             "measured_seconds": number(window.measured_seconds, 3),
             "time_zone": zone_name(window.clock_time),
             "timing": survey.timing,
+            "file_start": number(window.file_start, 3),
+            "path": window.path,
         }
         for window in survey.windows
     ]
@@ -62,7 +59,7 @@ def timeline_csv(survey: Survey) -> str:
 def scenes_csv(survey: Survey) -> str:
     rows = [
         {
-            "scene": as_text(total.scene),
+            "scene": for_spreadsheet(total.scene),
             "seconds": number(total.seconds, 3),
             "uncertain_seconds": number(total.uncertain_seconds, 3),
             "clipped_seconds": number(total.clipped_seconds, 3),
@@ -77,7 +74,10 @@ def scenes_csv(survey: Survey) -> str:
 
 
 def problems_csv(survey: Survey) -> str:
-    rows = [{"file": as_text(one.file), "problem": as_text(one.problem)} for one in survey.problems]
+    rows = [
+        {"file": for_spreadsheet(one.file), "problem": for_spreadsheet(one.problem)}
+        for one in survey.problems
+    ]
     return to_csv(["file", "problem"], rows)
 
 

@@ -6,6 +6,7 @@ own mixing weights. So a row is judged by models that were fitted to just what t
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -18,11 +19,13 @@ from sonoscene.models.calibration import calibration_error, mixing_weights
 from sonoscene.models.fusion import novelty
 from sonoscene.models.fusion.experts import NO_FLAG, Expert, TierColumns
 from sonoscene.models.fusion.kernel_ridge import similarity, solve
+from sonoscene.models.fusion.many_rows import AllRows, choose_rows, read_rows
 from sonoscene.models.fusion.scorer import FusionScorer
 from sonoscene.models.fusion.whitening import fit_whitening
 from sonoscene.models.tiers import shared_tiers
 
 INNER_FOLDS = 5  # for what has no closed form
+COMMON_SHARE = 0.05  # of the rows
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Fusion(Classifier):
     narrow_columns: Annotated[int, "a type with n times fewer columns gets n times that penalty"]
     min_scale: Annotated[float, "the least log-odds per unit of score"]
     default_scale: Annotated[float, "the same where no location can be held out"]
-    max_rows: Annotated[int, "the most rows to learn from; memory grows with its square"]
+    max_rows: Annotated[int, "the most rows that a model keeps; memory grows with its square"]
     doubted: Annotated[str, "types that tell places apart too easily, with commas between"] = ""
     doubt: Annotated[float, "their further mixing penalty, which fades with spare locations"] = 0
     rebalance: Annotated[bool, "held-out scores allow for the location that their scene lacks"] = (
@@ -63,11 +66,12 @@ class Fusion(Classifier):
         locations = np.repeat(examples.locations, examples.lengths)
         require(self.max_rows > labels.max(), "--max-rows must be at least the number of scenes")
         chosen = choose_rows(labels, locations, self.max_rows, run.seed)
-        rows = read_rows(examples, chosen)
+        rows = np.vstack(list(read_rows(examples, chosen)))
+        all_rows = None if chosen.all() else AllRows(examples, labels, locations, chosen)
         tiers, _, notes = shared_tiers(examples)
-        if not chosen.all():
+        if all_rows:
             notes.append(
-                f"Learnt from {len(rows)} of {len(labels)} rows, spread over all locations."
+                f"Learnt from all {len(labels)} rows, with {len(rows)} of them as centres."
             )
         labels, locations = labels[chosen], locations[chosen]
         types = {name: TierColumns.of(list(own.values()), rows) for name, own in tiers.items()}
@@ -76,7 +80,7 @@ class Fusion(Classifier):
         weights: Weights = {}
         held_out, strangeness = [], []
         for number, columns in enumerate(types.values()):
-            expert, scores = self.fit_expert(rows, columns, labels, locations)
+            expert, scores = self.fit_expert(rows, columns, labels, locations, all_rows)
             weights |= expert.to_weights(number)
             held_out.append(scores)
             strangeness.append(expert.held_out_strangeness(rows, inner_folds(locations)))
@@ -94,9 +98,10 @@ class Fusion(Classifier):
         doubted = np.isin(list(types), self.doubted.split(","))
         penalties[doubted] += self.doubt / (1 + count_spare_locations(labels, locations))
         weights["mixing"] = self.mix(held_out, labels, locations, penalties)
-        if self.unknown_share and testable.all():
+        if self.unknown_share and testable.mean() > 1 / 2:
+            strange = np.column_stack(strangeness)[testable]
             weights["novelty_limits"] = self.novelty_limits(
-                held_out, np.column_stack(strangeness), weights["mixing"], labels, locations
+                held_out, strange, weights["mixing"], labels, locations
             )
         if len(types) > 1:
             full = weights["mixing"][(-1,) * len(types)]
@@ -104,34 +109,53 @@ class Fusion(Classifier):
             notes.append(f"Weights in the decision: {', '.join(shares)}.")
         if testable.all():
             error = self.held_out_calibration_error(held_out, labels, locations, penalties)
-            notes.append(f"Its calibration error at held-out locations is {error:.3f}.")
+            notes.append(f"Its confidence gap at held-out locations is {error:.3f}.")
         else:
             notes.append("A scene has only one location, so the probabilities are not calibrated.")
         return Trained(weights, {}, notes, calibrated=bool(testable.all()))
 
     def fit_expert(
-        self, rows: Array, columns: TierColumns, labels: Array, locations: Array
+        self,
+        rows: Array,
+        columns: TierColumns,
+        labels: Array,
+        locations: Array,
+        all_rows: AllRows | None,
     ) -> tuple[Expert, Array]:
-        """One type's expert, and its held-out scores, (tiers, rows, scenes)."""
-        expert = Expert.around(rows, columns, self.clip, self.tier_decay)
-        members = np.eye(labels.max() + 1)[labels]
-        fits = []
+        """One type's expert around these rows, and their held-out scores, (tiers, rows, scenes).
+
+        Where there are further rows, they too teach the numbers of tiers that rows commonly have.
+        """
+        expert, fits = Expert.around(rows, columns, self.clip, self.tier_decay), []
+        depths = columns.depths(rows)
         for depth, width in enumerate(columns.widths, 1):
             count = self.count_directions(labels, locations)
             expert.directions.append(fit_whitening(expert.centres[:, :width], count))
             centres = expert.centre_points(depth)
-            covariance = similarity(centres, centres, self.sharpness).astype(float)
-            covariance[locations[:, None] == locations] += self.location_noise
-            covariance[np.diag_indices(len(rows))] += self.row_noise
-            fits.append(solve(covariance, members, locations))
+            kernel = similarity(centres, centres, self.sharpness).astype(float)
+            if all_rows and np.mean(depths == depth) >= COMMON_SHARE:
+                kernel_of = partial(expert.kernel, depth=depth, sharpness=self.sharpness)
+                fits.append(all_rows.solve(kernel_of, kernel, self.row_noise))
+            else:
+                fits.append(self.fit_centres(kernel, labels, locations))
         coefficients, held_out = np.stack(fits, axis=1)
+        expert.coefficients = centred(coefficients).astype(np.float32)
+        return expert, centred(held_out)
+
+    def fit_centres(
+        self, covariance: Array, labels: Array, locations: Array
+    ) -> tuple[Array, Array]:
+        """The coefficients and the held-out scores, from the kernel of the rows themselves."""
+        members = np.eye(labels.max() + 1)[labels]
+        covariance[locations[:, None] == locations] += self.location_noise
+        covariance[np.diag_indices(len(labels))] += self.row_noise
+        coefficients, held_out = solve(covariance, members, locations)
         # A scene with more locations is nearer to any new row, so its target is lower.
         sizes = count_locations(labels, locations)
         remaining = np.maximum(sizes - members, 1) if self.rebalance else sizes
         coefficients *= (sizes / sizes.mean()) ** -self.balance
         held_out *= (remaining / sizes.mean()) ** -self.balance
-        expert.coefficients = centred(coefficients).astype(np.float32)
-        return expert, centred(held_out)
+        return coefficients, held_out
 
     def count_directions(self, labels: Array, locations: Array) -> int:
         """With few locations, the strongest directions are just the places, and are left alone."""
@@ -211,25 +235,6 @@ def count_locations(labels: Array, locations: Array) -> Array:
 def count_spare_locations(labels: Array, locations: Array) -> int:
     """Those beyond the two that a scene needs."""
     return int(np.maximum(count_locations(labels, locations) - 2, 0).sum())
-
-
-def choose_rows(labels: Array, locations: Array, most: int, seed: int) -> Array:
-    """A mask of at most `most` rows. Scenes take turns, and so do the locations of a scene."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    for groups in locations, labels:
-        order = order[np.argsort(groups[order], kind="stable")]
-        turns = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-        order = order[np.argsort(turns, kind="stable")]
-    return np.isin(np.arange(len(labels)), order[:most])
-
-
-def read_rows(examples: Examples, chosen: Array) -> Array:
-    rows, kept = np.empty((chosen.sum(), examples.dim), np.float32), 0
-    for index, wanted in enumerate(np.split(chosen, np.cumsum(examples.lengths)[:-1])):
-        if wanted.any():
-            rows[kept : kept + wanted.sum()] = examples[index][wanted]
-            kept += wanted.sum()
-    return rows
 
 
 TYPE = Fusion

@@ -1,12 +1,14 @@
 """What the fusion classifier keeps of one feature type: its columns, scaling and training rows."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from sonoscene.arrays import Array
 from sonoscene.models.base import Weights, mean_and_scale
+from sonoscene.models.fusion.kernel_ridge import similarity
 from sonoscene.models.fusion.whitening import whiten
 
 # In place of a flag column:
@@ -14,7 +16,8 @@ NO_FLAG = -1  # for features without tiers, which every row has
 ANY_COLUMN = -2  # for a tier whose flag was not selected, which a row has unless it is all zeros
 
 
-class TierColumns(NamedTuple):
+@dataclass
+class TierColumns:
     table: Array  # a row for each tier: its flag column, first column and end column
 
     @classmethod
@@ -26,7 +29,7 @@ class TierColumns(NamedTuple):
             table.append([*start, span.stop])
         return cls(np.array(table))
 
-    @property
+    @cached_property
     def indices(self) -> Array:
         return np.concatenate([np.arange(start, stop) for _, start, stop in self.table])
 
@@ -99,13 +102,21 @@ class Expert:
         return found
 
     def points(self, standardised: Array, depth: int) -> Array:
-        """Rows as the kernel takes them, with so many tiers."""
-        return whiten(standardised[:, : self.columns.widths[depth - 1]], self.directions[depth - 1])
+        """Rows as the kernel takes them: with so many tiers, and of unit length."""
+        points = whiten(
+            standardised[:, : self.columns.widths[depth - 1]], self.directions[depth - 1]
+        )
+        return points / (np.sqrt(np.vecdot(points, points))[:, None] + np.float32(1e-12))
 
     def centre_points(self, depth: int) -> Array:
         if depth not in self.whitened:
             self.whitened[depth] = self.points(self.centres, depth)
         return self.whitened[depth]
+
+    def kernel(self, rows: Array, depth: int, sharpness: float) -> Array:
+        """How alike each row is to each centre, (rows, centres)."""
+        points = self.points(self.standardise(rows), depth)
+        return similarity(points, self.centre_points(depth), sharpness)
 
     def to_weights(self, number: int) -> Weights:
         return {

@@ -9,7 +9,6 @@ from sonoscene.errors import require
 from sonoscene.models.base import Scorer, Weights
 from sonoscene.models.fusion import novelty
 from sonoscene.models.fusion.experts import Expert
-from sonoscene.models.fusion.kernel_ridge import similarity
 
 
 @dataclass
@@ -30,8 +29,7 @@ class FusionScorer(Scorer):
         scores = np.zeros((len(frames), scenes, len(self.experts)), np.float32)
         for number, (expert, own) in enumerate(zip(self.experts, depths)):
             for depth in np.unique(own[own > 0]).tolist():
-                points = expert.points(expert.standardise(frames[own == depth]), depth)
-                kernel = similarity(points, expert.centre_points(depth), self.sharpness)
+                kernel = expert.kernel(frames[own == depth], depth, self.sharpness)
                 scores[own == depth, :, number] = kernel @ expert.coefficients[depth - 1]
         return scores, depths
 

@@ -1,7 +1,5 @@
 """Labelled audio in memory, written out as a corpus so that jobs can read it."""
 
-import csv
-import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ from sonoscene.arrays import Array
 from sonoscene.audio.sources import ArraySource
 from sonoscene.errors import require
 from sonoscene.ownership import claim
+from sonoscene.text import csv_text
 from sonoscene.writing import atomic_write, write_text
 
 FOLDER, TABLE = "clips", "labels.csv"
@@ -40,6 +39,5 @@ def write_clips(clips: Iterable[Clip], work: Path) -> Path:
             location = f"clip{number}" if clip.location is None else clip.location
             rows.append((f"clip{number}.wav", clip.scene, location))
         require(rows[1:], "there are no clips to learn from")
-        csv.writer(text := io.StringIO()).writerows(rows)
-        write_text(folder / TABLE, text.getvalue())
+        write_text(folder / TABLE, csv_text(rows))
     return folder / TABLE
