@@ -7,6 +7,7 @@ little, and differ in level, colouring and the microphone's heading.
 import argparse
 import logging
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,13 +71,21 @@ class Place:
         return (shapes * colouring * self.level).astype(np.float32)
 
 
+@lru_cache(maxsize=4)
+def place_and_spectra(
+    scene: int, location: int, size: int, rate: int, channels: int
+) -> tuple[Place, Array]:
+    """A spectrum for each source, then for each channel's background."""
+    place = Place(scene, location)
+    spectra = place.spectra(np.fft.rfftfreq(size, 1 / rate))
+    return place, spectra[[*range(SOURCES)] + [SOURCES] * channels]
+
+
 def blocks(clip: Clip, rate: int, channels: int) -> Iterator[Array]:
     """Yield (samples, channels): binaural for two channels, AmbiX for four, and W for one."""
-    place, rng = Place(clip.scene, clip.location), np.random.default_rng([3, *clip[:3]])
+    rng = np.random.default_rng([3, *clip[:3]])
     size = min(BLOCK_SECONDS, clip.seconds) * rate
-    shapes = place.spectra(np.fft.rfftfreq(size, 1 / rate))[
-        [*range(SOURCES)] + [SOURCES] * channels
-    ]
+    place, shapes = place_and_spectra(clip.scene, clip.location, size, rate, channels)
     for start in range(0, clip.seconds * rate, size):
         white = rng.random((len(shapes), 2 * shapes.shape[1]), np.float32) - 0.5
         noise = scipy.fft.irfft(white.view(np.complex64) * shapes, size) * (6 * size) ** 0.5

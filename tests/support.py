@@ -146,6 +146,16 @@ def write_corpus(root, channels=1, seconds=2, locations=2):
     return root
 
 
+def write_week(root):
+    """Two seconds in every four hours. Returns each file's scene."""
+    scenes = {}
+    for number in range(42):
+        name, scene = f"2026050{number // 6 + 1}_{number % 6 * 4:02}0000.wav", [*SCENES][number % 3]
+        write_audio(root / name, scene_sound(scene, 2, number, 16_000), 16_000)
+        scenes[name] = scene
+    return scenes
+
+
 def write_lists(directory, **tables):
     """A data directory by hand. `wav_scp` is wav.scp; utt2spk defaults to one location each."""
     directory.mkdir(parents=True, exist_ok=True)

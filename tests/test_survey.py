@@ -109,7 +109,7 @@ def test_a_folder_is_one_timeline_with_its_gaps(survey, trained, tmp_path):
     for number, part in zip((2, 10), np.split(sound, [150_000])):
         write_audio(tmp_path / f"plain/take{number}.wav", part, subtype="FLOAT")
     joined = survey(tmp_path / "plain", "--start-time=2026-05-01T23:59:56")
-    unnamed = {"file": "", "timing": ""}
+    unnamed = dict.fromkeys(["file", "timing", "file_start", "path"])
     assert [row | unnamed for row in joined] == [row | unnamed for row in whole]
     assert whole[-1]["clock_time"] == "2026-05-02 00:00:02"
 

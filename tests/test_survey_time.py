@@ -104,8 +104,8 @@ def test_every_output_says_that_unstamped_files_were_joined(model, site, tmp_pat
     for number in (1, 2, 3):
         record(site / f"{name.format(number)}.wav", SOUND, header)
     done = run(SURVEY, model.directory, site, tmp_path / "out")
-    texts = [path.read_text() for path in (tmp_path / "out").glob("[a-z]*")]
-    assert len(texts) == 5 and all("joined in name order" in t for t in [*texts, done.stderr])
+    texts = [path.read_text() for path in (tmp_path / "out").glob("[!d.]*.*")]  # there are no days
+    assert len(texts) == 6 and all("joined in name order" in t for t in [*texts, done.stderr])
     assert [row["start"] for row in read_csv(tmp_path / "out/timeline.csv")][-1] == "4.000"
 
 

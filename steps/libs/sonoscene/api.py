@@ -27,6 +27,7 @@ from sonoscene.reports import findings
 from sonoscene.reports.records import CrossValidation, records_of
 from sonoscene.survey.clock import parse_start_time
 from sonoscene.survey.options import SurveyOptions
+from sonoscene.survey.outputs import survey_into
 from sonoscene.survey.results import Survey
 from sonoscene.survey.surveying import run_survey
 
@@ -128,36 +129,54 @@ def score(
 
 
 def survey_audio(
-    model: Model | str | Path,
+    model: Model | str | Path | None,
     audio: str | Path,
     out: str | Path | None = None,
     *,
     window_seconds: float | None = None,
     full_scale_db: float | None = None,
+    calibrator: str | Path | None = None,
+    calibrator_db: float | None = None,
     start_time: datetime | str | None = None,
     time_zone: tzinfo | str | None = None,
+    period_minutes: float = SurveyOptions.period_minutes,
+    day_start: float = SurveyOptions.day_start,
+    evening_start: float = SurveyOptions.evening_start,
+    night_start: float = SurveyOptions.night_start,
+    select: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    sources: bool = False,
     smooth_windows: int = SurveyOptions.smooth_windows,
     min_probability: float = SurveyOptions.min_probability,
     layout: str | None = None,
     channels: ChannelNumbers | None = None,
+    nj: int = CORES,
 ) -> Survey:
     """Do what steps/survey.py does. Its files are written only if there is an `out`."""
     options = SurveyOptions(
         window_seconds,
         full_scale_db,
+        calibrator,
+        calibrator_db,
         parse_start_time(start_time) if isinstance(start_time, str) else start_time,
         parse_zone(time_zone) if isinstance(time_zone, str) else time_zone,
+        period_minutes,
+        day_start,
+        evening_start,
+        night_start,
+        [select] if isinstance(select, str) else select,
+        [exclude] if isinstance(exclude, str) else exclude,
+        sources,
         smooth_windows,
         min_probability,
         layout,
         channels,
     )
-    model = model if isinstance(model, Model) else load_model(model)
-    if out is None:
-        return run_survey(model, Path(audio), options)
-    from sonoscene.survey.outputs import survey_into  # matplotlib is slow to import
-
-    return survey_into(Path(out), model, Path(audio), options)
+    model = load_model(model) if isinstance(model, str | Path) else model
+    if out is not None:
+        return survey_into(Path(out), model, Path(audio), options, LocalLauncher(nj), nj)
+    with tempfile.TemporaryDirectory(prefix="sonoscene-") as scratch:
+        return run_survey(model, Path(audio), options, Path(scratch), LocalLauncher(nj), nj)
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def without_silence(rows: Rows, live: Array) -> Rows:
 
 
 def side_by_side(
-    matrices: Sequence[tuple[Rows, Sequence[int]]], size: int = 4096
+    matrices: Sequence[tuple[Rows, Sequence[int] | Array]], size: int = 4096
 ) -> Iterator[Array]:
     """Yield blocks of the chosen columns of equally long matrices."""
     for start in range(0, len(matrices[0][0]), size):

@@ -27,7 +27,7 @@ def claim(directory: Path, names: Iterable[str]) -> Iterator[None]:
     """Lock a directory in which we will write or delete `names`. A second writer waits."""
     names = list(names)
     present = [name for name in names if os.path.lexists(directory / name)]
-    ours = owned_files(directory)
+    ours = set(owned_files(directory))
     theirs = [name for name in present if name not in ours]
     require(
         not theirs,

@@ -32,6 +32,7 @@ BUILT_IN = {
     "fbank": "sonoscene.features.fbank",
     "librosa": "sonoscene.features.librosa_features",
     "mfcc": "sonoscene.features.mfcc",
+    "sources": "sonoscene.features.sources",
     "spectrum": "sonoscene.features.spectrum",
     "stereo": "sonoscene.features.stereo",
     "texture": "sonoscene.features.texture",

@@ -19,6 +19,10 @@ MAX_SECONDS = 15
 PEAK, MAX_GAIN = 0.5, 100
 
 
+def is_clip(path: Path) -> bool:
+    return bool(OUR_FILE.fullmatch(path.name)) and path.parent.name == FOLDER
+
+
 def write_clip(path: Path, source: Source, span: range) -> None:
     """The start of the span in mono, made loud enough to hear."""
     span = span[: MAX_SECONDS * source.rate]

@@ -2,7 +2,7 @@
 
   sonoscene train --corpus DIR        cross-validate, and train a model in work/
   sonoscene classify MODEL AUDIO...   print the scene of each file
-  sonoscene survey MODEL AUDIO OUT    follow scenes and levels along a recording
+  sonoscene survey [MODEL] AUDIO OUT  follow levels and scenes along a recording
   sonoscene score MODEL DATA OUT      test a model on labelled audio
   sonoscene init DIR                  lay out the recipes in DIR, to run or to edit
 

@@ -88,7 +88,8 @@ def numbered_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
 def read_audacity(path: Path, files: AudioByName) -> Iterator[Recording]:
     audio = files.beside(path)
     for where, cells in numbered_rows(path):
-        if cells[0] != "\\":  # such a line has the frequencies of the label before it
+        # A backslash leads the frequencies of the label before. A survey marks its doubts.
+        if cells[0] != "\\" and not cells[-1].endswith(" (uncertain)"):
             with error_context(where):
                 require(len(cells) >= 2, "expected a start, an end and a label, with tabs between")
                 start, end = map(parse_seconds, cells[:2])

@@ -12,6 +12,7 @@ from sonoscene.corpus import tabular
 from sonoscene.corpus.recordings import TEST, TRAIN, Recording
 from sonoscene.corpus.stretches import parse_seconds
 from sonoscene.corpus.tabular import Row, Sheet
+from sonoscene.data.datadir import NO_SCENE
 from sonoscene.data.tables import normalise_label
 from sonoscene.errors import error_context, require
 from sonoscene.text import from_spreadsheet
@@ -79,7 +80,7 @@ def read_labels(path: Path) -> list[Recording]:
             recording = Recording(
                 file_of(row["file"]),
                 from_spreadsheet(row["scene"]),
-                row.get("location", ""),
+                from_spreadsheet(row.get("location", "")),
                 parse_fold(row.get("fold", "")),
                 where,
                 start or 0,
@@ -127,7 +128,7 @@ def rows_of_timeline(sheet: Sheet, rows: dict[str, Row]) -> dict[str, Row]:
     )
     named = {}
     for where, row in rows.items():
-        if row["scene"]:
+        if row["scene"] not in ("", NO_SCENE):
             with error_context(where):
                 start, end, offset = (parse_seconds(row[n]) for n in ("start", "end", "file_start"))
             times = {"start": f"{offset:.6f}", "end": f"{offset + end - start:.6f}"}

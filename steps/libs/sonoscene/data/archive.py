@@ -119,6 +119,9 @@ class Matrix:
 
 
 def path_of(entry: str) -> str:
+    path, _, offset = entry.rpartition(":")
+    if path and offset.isdecimal():  # as nearly all are
+        return path
     match = ENTRY.fullmatch(entry)
     return match["path"] if match else entry
 

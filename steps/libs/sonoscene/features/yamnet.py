@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -56,17 +56,28 @@ class Yamnet(Pooled):
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         """The mean and the deviation over time of the embedding's square root, for each tier."""
+        roots = map(np.sqrt, self.embeddings(samples, tops_within(bandwidth)))
+        return [np.append(own.mean(axis=0), own.std(axis=0)) for own in roots]
+
+    def embeddings(self, samples: Array, tops: list[int]) -> list[Array]:
+        """(patches, EMBEDDING_DIM), for the audio up to each of these frequencies."""
         signal = prepare(samples, FRAME + (PATCH_FRAMES - 1) * HOP)[0]
         batches = dsp.spectra(signal, dsp.periodic_window("hann", FRAME), HOP, FFT_SIZE)
         magnitudes = np.concatenate([np.abs(batch) for batch in batches])
-        last = len(magnitudes) - PATCH_FRAMES
-        starts = np.linspace(0, last, round(last / self.patch_hop) + 1).astype(int)
-        tiers = []
-        for top in (top for rate, top in TIER_TOPS.items() if rate <= 2 * bandwidth):
-            frames = log_mel(magnitudes[:, : top * FFT_SIZE // RATE + 1], self.rms)
-            roots = np.sqrt([embed(frames[start : start + PATCH_FRAMES]) for start in starts])
-            tiers.append(np.append(roots.mean(axis=0), roots.std(axis=0)))
-        return tiers
+        spectra = (log_mel(magnitudes[:, : top * FFT_SIZE // RATE + 1], self.rms) for top in tops)
+        return [embed_patches(frames.tobytes(), self.patch_hop) for frames in spectra]
+
+
+def tops_within(bandwidth: float) -> list[int]:
+    return [top for rate, top in TIER_TOPS.items() if rate <= 2 * bandwidth]
+
+
+@lru_cache(maxsize=len(TIER_TOPS))  # so that types which hear the same piece share a pass
+def embed_patches(log_mel_bytes: bytes, patch_hop: int) -> Array:
+    frames = np.frombuffer(log_mel_bytes, np.float32).reshape(-1, BANDS)
+    last = len(frames) - PATCH_FRAMES
+    starts = np.linspace(0, last, round(last / patch_hop) + 1).astype(int)
+    return np.array([embed(frames[start : start + PATCH_FRAMES]) for start in starts])
 
 
 def log_mel(magnitudes: Array, rms: float) -> Array:

@@ -30,7 +30,7 @@ from sonoscene.writing import write_json
 
 BATCH_SECONDS = 300
 MANY_BATCHES = 5000  # from which short recordings share an archive
-PACK_BYTES = 2**25  # of audio, on average, that then share one
+PACK_BYTES = 2**26  # of audio, on average, that then share one
 DIGESTS = Path(feature_store.FOLDER, "audio_digests.json")  # saves reading unchanged files again
 
 log = logging.getLogger(__name__)

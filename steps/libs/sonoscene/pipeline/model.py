@@ -14,12 +14,10 @@ from sonoscene.arrays import (
     MAX_COLUMNS,
     Array,
     Rows,
-    side_by_side,
     softmax,
     utterance_means,
-    without_silence,
 )
-from sonoscene.audio import faults, layouts
+from sonoscene.audio import faults
 from sonoscene.audio.files import open_file
 from sonoscene.audio.folders import find_audio
 from sonoscene.audio.live import cut_windows
@@ -29,7 +27,7 @@ from sonoscene.errors import InputError, error_context, require
 from sonoscene.features.base import Framed
 from sonoscene.ownership import claim
 from sonoscene.pipeline import columns, model_dir, streaming
-from sonoscene.pipeline.spool import Spool
+from sonoscene.pipeline.hearing import Heard, hear
 
 BLOCK_VALUES = 2**20
 MIN_SECONDS = 0.5  # of sound that can be judged, unless the model learnt from less
@@ -63,32 +61,11 @@ class WindowPrediction(NamedTuple):
     probabilities: dict[str, float]
 
 
-class Heard(NamedTuple):
-    """The model's features of some audio."""
-
-    tracks: list[Rows]  # without digital silence; none if the input is dead
-    faults: list[faults.StereoFault]
-    seconds: float  # of sound
-
-
-class SoundCounter:
-    """Counts the samples that are not digital silence, and notices a dead input."""
-
-    def __init__(self, source: Source) -> None:
-        self.channels, self.rate = layouts.pressure_channels(source.layout), source.rate
-        self.samples, self.dead = 0, True
-
-    def push(self, block: Array) -> None:
-        pressure = block[: self.channels]
-        self.samples += block.shape[1] - np.diff(faults.zero_runs(pressure, self.rate)).sum()
-        self.dead = self.dead and faults.is_dead_input(pressure)
-
-
 class Model:
     """A trained model. `scenes` names the columns of its scores."""
 
     def __init__(self, directory: Path, device: str = "auto") -> None:
-        self.directory = directory
+        self.directory, self.device = directory, device
         self.description = stored = model_dir.read_description(directory)
         with error_context(f"{directory}: cannot load the model", *DAMAGE):
             self.weights = safetensors.numpy.load(model_dir.read_weights_file(directory, stored))
@@ -213,27 +190,6 @@ class Model:
             return f"{fault}; this model hears the channels' mean, so it may well be wrong"
         return f"{fault}, which is made up for"
 
-    def hear(
-        self, source: Source, span: range, others: Sequence[streaming.BlockConsumer] = ()
-    ) -> Heard:
-        features, counter = [part.feature for part in self.parts], SoundCounter(source)
-        made, found = streaming.extract(features, source, span, [counter, *others], True)
-        tracks: list[Rows] = []
-        for name in made[features[0]] if not counter.dead else ():
-            require(
-                all(name in own for own in made.values()),
-                f"{source.name}: the model's feature types give different tracks of stereo audio",
-            )
-            rows = {feature: Spool(own[name].blocks) for feature, own in made.items()}
-            require(
-                len(set(map(len, rows.values()))) == 1,
-                f"{source.name}: the model's feature types give unequal numbers of frames",
-            )
-            pasted = Spool(side_by_side([(rows[p.feature], p.columns) for p in self.parts]))
-            live = np.all([own[name].live for own in made.values()], axis=0)
-            tracks.append(without_silence(pasted, live))
-        return Heard(tracks, found, counter.samples / source.rate)
-
     def predict(self, heard: Heard) -> Prediction:
         scores = self.scores(heard.tracks)
         if scores is None:
@@ -253,7 +209,7 @@ class Model:
     def hear_whole(self, source: Source) -> Heard:
         """What is wrong with the audio is logged."""
         warnings = self.validate(source)
-        heard = self.hear(source, source.span())
+        heard = hear(self.parts, source, source.span())
         for warning in [*warnings, *map(self.describe_fault, dict.fromkeys(heard.faults))]:
             log.warning("%s: %s", source.name, warning)
         return heard

@@ -1,6 +1,7 @@
 """New features from the columns of stored ones."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from sonoscene.data import archive, feature_store
 from sonoscene.data.datadir import DataDir, require_distinct
 from sonoscene.data.feature_store import StoredFeatures
 from sonoscene.data.tables import grouped
-from sonoscene.errors import error_context, require
+from sonoscene.errors import InputError, error_context, require
 from sonoscene.ownership import claim
 from sonoscene.pipeline import columns
 
@@ -21,15 +22,14 @@ class Pasting:
     def __init__(self, sources: Sequence[tuple[DataDir, str | None]], directory: Path) -> None:
         self.first, self.directory = sources[0][0], directory
         require_distinct(directory, *(data for data, _ in sources))
-        self.stored, self.kept, selections = [], [], []
+        self.sources, self.kept, selections = [data for data, _ in sources], [], []
         for data, text in sources:
             require_same_utterances(self.first, data)
-            features = StoredFeatures(data)
+            dim = StoredFeatures(data.subset(data.utterances[:1])).dim
             with error_context(data.path):
-                kept = columns.parse_columns(text or f"0-{features.dim - 1}", features.dim)
-            parts = columns.parts_of(data, features.dim)
+                kept = columns.parse_columns(text or f"0-{dim - 1}", dim)
+            parts = columns.parts_of(data, dim)
             selections.append(parts and columns.select(parts, kept))
-            self.stored.append(features)
             self.kept.append(kept)
         self.parts = [part for own in selections for part in own] if all(selections) else []
 
@@ -40,6 +40,10 @@ class Pasting:
         for keys in grouped(files).values():
             origins = {key: [identity[key] for identity in identities] for key in keys}
             self.archives[feature_store.archive_path(directory, texts, origins)] = keys
+
+    @cached_property
+    def stored(self) -> list[StoredFeatures]:
+        return list(map(StoredFeatures, self.sources))
 
     def result(self) -> DataDir:
         """The directory's lists. All archives must be there. Nothing is written."""
@@ -61,17 +65,15 @@ class Pasting:
         return data
 
     def write(self, path: Path, keys: list[str]) -> None:
+        indices = list(map(np.array, self.kept))
         with feature_store.write_archive(path) as writer:
             for key in keys:
                 matrices = [features.matrices[key] for features in self.stored]
-                counts = " and ".join(
-                    f"{len(f.matrices[key])} in {f.data.path}" for f in self.stored
-                )
-                require(
-                    len(set(map(len, matrices))) == 1, f"{key} has unequal frame counts: {counts}"
-                )
+                if len(set(map(len, matrices))) > 1:
+                    counts = (f"{len(f.matrices[key])} in {f.data.path}" for f in self.stored)
+                    raise InputError(f"{key} has unequal frame counts: {' and '.join(counts)}")
                 live = np.all([features.live(key) for features in self.stored], axis=0)
-                blocks = side_by_side(list(zip(matrices, self.kept)))
+                blocks = side_by_side(list(zip(matrices, indices)))
                 writer.write(key, sum(map(len, self.kept)), blocks, live)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sonoscene import config
 from sonoscene.data.audio_checks import validate_audio_once
-from sonoscene.data.datadir import DataDir
+from sonoscene.data.datadir import EVALUATION, DataDir
 from sonoscene.ownership import claim, discard
 from sonoscene.pipeline import decoding, jobs, model_dir
 from sonoscene.pipeline.experiment import Experiment, Fit
@@ -99,7 +99,7 @@ class Recipe(Experiment):
             jobs.run(queue, launcher, label)
 
     def calibrate(self, system: System) -> None:
-        """Give the final model the temperature that suits the folds' scores, if it needs one."""
+        """Give the final model its measured accuracy, and the temperature that it may need."""
         description, wanted = self.final_description(system), self.calibration_fingerprint(system)
         if wanted is None:
             description["temperature"] = None
@@ -107,6 +107,23 @@ class Recipe(Experiment):
         elif description.get("calibrated_on") != wanted:
             temperature = self.temperature(self.decoded(system))
             description |= {"temperature": temperature, "calibrated": True}
-        final = self.exp / system.name / "final"
+        final, tested = self.exp / system.name / "final", {"tested": self.accuracy_of(system)}
         with claim(final, model_dir.NAMES):
-            write_json(final / model_dir.DESCRIPTION, description | {"calibrated_on": wanted})
+            write_json(
+                final / model_dir.DESCRIPTION, description | {"calibrated_on": wanted} | tested
+            )
+
+    def accuracy_of(self, system: System) -> dict[str, object] | None:
+        """On a labelled test set if there is one, and else in cross-validation."""
+        for name, data in reversed(self.sets.items()):
+            held_out = name == EVALUATION
+            if "utt2scene" in data.tables and self.fits_of(system, held_out):
+                answers = self.decoded(system, held_out).predictions
+                right = sum(data["utt2scene"][data.first_tracks[k]] == answers[k] for k in answers)
+                where = "other times at one site" if "blocks" in data.corpus else "unheard places"
+                return {
+                    "correct": right,
+                    "total": len(answers),
+                    "on": "a test set" if held_out else where,
+                }
+        return None

@@ -1,27 +1,8 @@
 """Tables and figures, as Markdown and as a self-contained HTML page. Users' text stays text."""
 
-import base64
-import io
 import re
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple
-
-import jinja2
-import matplotlib
-from matplotlib.figure import Figure
-
-STYLE = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",  # the browser's fonts have every script
-    "svg.hashsalt": "sonoscene",
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
 
 
 class PageTable(NamedTuple):
@@ -29,7 +10,7 @@ class PageTable(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-    kind: str = "numbers"  # or "text", or "matrix": percentages, shaded
+    kind: str = "numbers"  # or "text"; "compact": short numbers; "matrix": percentages, shaded
     clips: Sequence[str] = ()  # for each row, the address of a clip to play
 
 
@@ -50,32 +31,19 @@ class Opening(NamedTuple):
 Section = PageTable | Picture
 
 
-def colour(number: int) -> tuple[float, ...]:
-    """Ten strong colours, then their pale versions."""
-    return matplotlib.colormaps["tab20"](2 * number % 20 + number // 10 % 2)
+def render(template: str, opening: Opening, **content: object) -> Iterator[str]:
+    """A page in parts. Templates lie beside the reports' and the surveys' modules."""
+    import jinja2  # not needed until there is a page to write
 
-
-@contextmanager
-def drawing() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
-        yield
-
-
-def picture(title: str, figure: Figure, note: str = "") -> Picture:
-    content = io.BytesIO()
-    figure.savefig(content, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
-    uri = "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
-    return Picture(title, uri, note)
+    loaders = [jinja2.PackageLoader(f"sonoscene.{package}") for package in ("reports", "survey")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders), autoescape=True, trim_blocks=True
+    )
+    return environment.get_template(template).generate(**opening._asdict(), **content)
 
 
 def html(opening: Opening, sections: Sequence[Section]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True
-    )
-    template = environment.get_template("page.html")
-    shown = [section for section in sections if isinstance(section, Picture) or section.rows]
-    return template.render(**opening._asdict(), sections=shown)
+    return "".join(render("report.html", opening, sections=sections))
 
 
 def escaped(text: str) -> str:

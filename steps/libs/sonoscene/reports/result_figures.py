@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sonoscene.features.base import FilterBank
+from sonoscene.reports.drawing import colour, picture
 from sonoscene.reports.outcomes import Outcomes
-from sonoscene.reports.page import PageTable, Picture, Section, colour, picture
+from sonoscene.reports.page import PageTable, Picture, Section
 from sonoscene.reports.result_tables import published
 
 WIDTH = 6  # inches: text is still legible when this fills a phone

@@ -18,6 +18,7 @@ from sonoscene.reports import (
     result_tables,
     sweeps,
 )
+from sonoscene.reports.drawing import drawing
 from sonoscene.reports.findings import Findings
 from sonoscene.reports.outcomes import Outcomes
 from sonoscene.reports.page import PageTable, Section
@@ -34,7 +35,7 @@ def figures_of_methods(experiment: Experiment, findings: Findings) -> list[Secti
         if fit.system.name == findings.variants[fit.system.variant][0]:
             description = model_dir.read_description(fit.directory)
             curves.setdefault(fit.system.name, {})[fit.fold] = description["curves"]
-    with page.drawing():
+    with drawing():
         sections: list[Section] = [*result_figures.training_curves(curves)]
         for feature in experiment.feature_dirs(DEVELOPMENT).values():
             if bank := feature.filter_bank():
@@ -92,7 +93,7 @@ def write_results(
     notes = [*map(what_was_tested, findings.shown), *findings.data.corpus.get("notes", [])]
     opening = page.Opening(findings.title, findings.warnings, verdict(findings), notes)
     ending = [provenance.system_table(findings), provenance.run_table(findings, command)]
-    with claim(directory, [*NAMES, clips.FOLDER]), page.drawing():
+    with claim(directory, [*NAMES, clips.FOLDER]), drawing():
         main: list[Section] = []
         playable = []
         if findings.is_sweep:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from sonoscene.errors import InputError
 
 UNDATED = datetime(1900, 1, 1)  # the day of a start time that was given without one
+HOUR, DAY = 3600, 86_400
+EPOCH = datetime(1970, 1, 1)
 
 
 class Clock(NamedTuple):
@@ -37,6 +39,23 @@ def parse_start_time(text: str) -> datetime:
         return datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"expected '2026-05-31 08:30:00' or '08:30', not {text!r}") from None
+
+
+def parse_hour(text: str) -> float:
+    """From 7, 7.5 or 07:30."""
+    if found := re.fullmatch(r"(\d\d?(?:\.\d+)?)|(\d\d?):([0-5]\d)", text, re.ASCII):
+        return float(found[1] or found[2]) + int(found[3] or 0) / 60
+    raise InputError(f"expected an hour such as 7 or 07:30, not {text!r}")
+
+
+def wall_seconds(moment: datetime) -> float:
+    """What its clock shows, counted from 1970 in days of 24 hours."""
+    return (moment.replace(tzinfo=None) - EPOCH).total_seconds()
+
+
+def from_wall_seconds(seconds: float, near: datetime) -> datetime:
+    """In the zone of a moment near to it."""
+    return (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=near.tzinfo, fold=near.fold)
 
 
 def in_zone(moment: datetime, zone: tzinfo | None) -> datetime:

@@ -1,15 +1,22 @@
-"""A sound level meter on arrays: A weighting and Fast time weighting, after IEC 61672-1."""
+"""A sound level meter on arrays: A, C, Z and Fast after IEC 61672-1, and third octaves."""
+
+from functools import cache, lru_cache
 
 import numpy as np
-import scipy  # its signal module loads on first use, which takes half a second
+import scipy.fft  # its signal module loads on first use, which takes half a second
 
 from sonoscene.arrays import Array
 
 LOW_POLES_HZ = np.array([20.598997, 20.598997, 107.65265, 737.86223])
 HIGH_POLE_HZ = 12194.217
 FAST_SECONDS = 0.125
-READINGS_PER_SECOND = 100
+STEPS_PER_SECOND = 1000  # of the Fast level
 FULL_SCALE_SINE = 0.5  # its mean square
+NOMINAL_DECADE = (20, 25, 31.5, 40, 50, 63, 80, 100, 125, 160)
+THIRD_OCTAVES = [*(hz * 10**n for n in range(3) for hz in NOMINAL_DECADE), 20_000]
+BAND_EDGES_HZ = 10 ** (np.arange(12.5, 44) / 10)  # in base ten, after IEC 61260-1
+Z_RANGE_HZ = (10**0.95, BAND_EDGES_HZ[-1])  # the bands of 10 Hz to 20 kHz
+TAPER_SHARE = 0.05  # of a second, at each end
 
 
 def a_weighting(hz: Array) -> Array:
@@ -22,6 +29,14 @@ def a_weighting(hz: Array) -> Array:
     return gain(hz) / gain(np.array([1000.0]))
 
 
+def c_weighting(hz: Array) -> Array:
+    def gain(f: Array | float) -> Array | float:
+        return f**2 / (f**2 + LOW_POLES_HZ[0] ** 2) / (f**2 + HIGH_POLE_HZ**2)
+
+    return np.asarray(gain(hz) / gain(1000.0))
+
+
+@cache
 def a_filter(rate: int) -> Array:
     """Second-order sections that follow the A weighting up to half the sample rate.
 
@@ -53,6 +68,8 @@ class LevelMeter:
         self.rate, self.pressure_channels = rate, pressure_channels
         self.sections, self.decay = a_filter(rate), np.exp(-1 / (FAST_SECONDS * rate))
         self.steady = scipy.signal.sosfilt_zi(self.sections)[:, None]
+        self.step = rate // STEPS_PER_SECOND
+        self.ages = (1 - self.decay) * self.decay ** np.arange(self.step)[::-1]
         self.states: tuple[Array, Array] | None = None
 
     def weigh(self, samples: Array) -> tuple[Array, Array]:
@@ -61,13 +78,59 @@ class LevelMeter:
         a_state = self.states[0] if self.states else self.steady * samples[:, :1]
         weighted, a_state = scipy.signal.sosfilt(self.sections, samples, zi=a_state)
         energy = np.square(weighted[: self.pressure_channels])
-        at_first = energy[:, : self.rate // 8].mean(axis=1, keepdims=True)
-        before = self.states[1] if self.states else at_first
-        fast, fast_state = scipy.signal.lfilter(
-            [1 - self.decay], [1, -self.decay], energy, zi=before
-        )
-        self.states = a_state, fast_state
-        return weighted, fast[:, :: self.rate // READINGS_PER_SECOND].copy()
+        before = self.states[1] if self.states else energy[:, : self.rate // 8].mean(axis=1)
+        fast = self.fast(energy, before)
+        self.states = a_state, fast[:, -1]
+        return weighted, fast
+
+    def fast(self, energy: Array, before: Array) -> Array:
+        """The exponential average at the end of each step. The first step takes the remainder."""
+        first = (energy.shape[1] - 1) % self.step + 1
+        steps = energy[:, first:].reshape(len(energy), -1, self.step) @ self.ages
+        start = before * self.decay**first + energy[:, :first] @ self.ages[-first:]
+        added = np.column_stack([start, steps])
+        return scipy.signal.lfilter([1], [1, -(self.decay**self.step)], added)
+
+
+def spectral_energies(samples: Array, rate: int) -> Array:
+    """The mean squares of up to a second: C, Z, then each third octave, (channels, 2 + bands).
+
+    A band that does not end under half the rate is NaN.
+    """
+    centred = samples - samples.mean(axis=1, keepdims=True)
+    size, bands, c_gains = analysis_of(rate)
+    powers = np.square(np.abs(scipy.fft.rfft(centred * taper(samples.shape[1]), size)))
+    # The taper keeps loud bands out of quiet ones. This gives back the energy that it took.
+    scale = np.vecdot(centred, centred) / samples.shape[1] / (powers.sum(axis=1) + 1e-30)
+    z_range = slice(*(round(hz * size / rate) for hz in Z_RANGE_HZ))
+    c, z = powers[:, z_range] @ c_gains[z_range], powers[:, z_range].sum(axis=1)
+    thirds = np.column_stack([powers[:, bins] @ shares for bins, shares in bands])
+    beyond = np.full((len(samples), len(THIRD_OCTAVES) - len(bands)), np.nan)
+    return np.column_stack([c, z, thirds, beyond]) * scale[:, None]
+
+
+@lru_cache(maxsize=4)
+def taper(length: int) -> Array:
+    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    rise = np.minimum(from_edge / (TAPER_SHARE * length), 1)
+    return (np.sin(np.pi / 2 * rise) ** 2).astype(np.float32)
+
+
+@cache
+def analysis_of(rate: int) -> tuple[int, list[tuple[slice, Array]], Array]:
+    """The FFT's size, each band's bins with the share of each that lies in it, and C's gains."""
+    size = scipy.fft.next_fast_len(rate, real=True)
+    edges, bands = BAND_EDGES_HZ[rate / 2 >= BAND_EDGES_HZ] * size / rate, []
+    for low, high in zip(edges, edges[1:]):
+        bins = np.arange(round(low), round(high) + 1)
+        shares = np.minimum(bins + 0.5, high) - np.maximum(bins - 0.5, low)
+        bands.append((slice(bins[0], bins[-1] + 1), shares.astype(np.float32)))
+    return size, bands, (c_weighting(np.fft.rfftfreq(size, 1 / rate)) ** 2).astype(np.float32)
+
+
+def mean_square(level: Array | float) -> Array:
+    """The inverse of `decibels`."""
+    return FULL_SCALE_SINE * 10 ** (np.asarray(level, float) / 10)
 
 
 def direction(products: Array) -> tuple[float, float, float]:

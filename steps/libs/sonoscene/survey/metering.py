@@ -1,4 +1,4 @@
-"""The levels and the direction of each window, measured as its blocks are read for the model."""
+"""The levels and the direction of each window, and of each second in it."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,24 @@ import numpy as np
 
 from sonoscene.arrays import Array
 from sonoscene.audio import faults, layouts
+from sonoscene.audio.sources import Source
 from sonoscene.survey import levels
-from sonoscene.survey.spectrogram import Spectrogram
-from sonoscene.survey.stretches import Stretch
 
 CLIPPED = 0.9999  # the largest 16-bit sample is above this
 NEARLY_CLIPPED = 0.97  # and the largest mu-law one above this
+WINDOW_READINGS, KEPT_READINGS = 100, 20  # of the Fast level, in a second
+
+# What is kept of each second, or of the part of one that lies in a window. Levels are in dB.
+SECOND = np.dtype(
+    [
+        ("start", "f4"),  # seconds into its window
+        ("length", "f4"),
+        ("measured", "f4"),  # the seconds that are no dropout
+        *[(name, "f4") for name in ("laeq", "lceq", "lzeq", "lafmax")],
+        ("bands", "f2", len(levels.THIRD_OCTAVES)),
+        ("fast", "f2", KEPT_READINGS),  # NaN past the measured time
+    ]
+)
 
 
 class Levels(NamedTuple):
@@ -20,64 +32,116 @@ class Levels(NamedTuple):
     laeq: float = np.nan
     la10: float = np.nan
     la90: float = np.nan
-    seconds: float = 0  # that they were measured in
-    direction: tuple[float, float, float] | None = None
-    dead_channel: int | None = None
+    lafmax: float = np.nan
+    measured_seconds: float = 0
+    azimuth: float = np.nan
+    elevation: float = np.nan
+    diffuseness: float = np.nan
+
+
+class Reading(NamedTuple):
+    """The mean squares of up to a second, with a row for each pressure channel."""
+
+    span: range
+    measured: int  # samples
+    a: Array
+    spectral: Array
+    fast: Array
 
 
 class WindowMeter:
-    def __init__(self, stretch: Stretch, spectrogram: Spectrogram) -> None:
-        self.stretch, self.spectrogram = stretch, spectrogram
-        spatial = layouts.mixes("first_order", stretch.layout, stretch.channels)
-        self.matrix: Array = spatial.get("", np.eye(stretch.channels))
-        self.channels = len(self.matrix)
-        self.pressure_channels = layouts.pressure_channels(stretch.layout)
-        self.meter = levels.LevelMeter(stretch.rate, self.pressure_channels)
-        self.begin(0)
+    """Takes a window's blocks as they are read for its features."""
 
-    def begin(self, position: int) -> None:
-        """Start a window at a sample of the stretch."""
-        self.position, self.measured, self.clipped = position, 0, False
+    def __init__(self, source: Source, phase: int = 0) -> None:
+        """`phase` is the sample of its stretch at which the source begins."""
+        self.rate, self.layout, self.phase = source.rate, source.layout, phase
+        spatial = layouts.mixes("first_order", source.layout, source.channels)
+        self.matrix: Array = spatial.get("", np.eye(source.channels))
+        self.channels = len(self.matrix)
+        self.pressure_channels = layouts.pressure_channels(source.layout)
+        self.meter = levels.LevelMeter(source.rate, self.pressure_channels)
+        self.begin(range(0))
+
+    def begin(self, window: range) -> None:
+        self.window, self.position, self.clipped = window, window.start, False
+        self.pending = np.zeros((self.channels, 0), np.float32)
         self.products = np.zeros((self.channels, self.channels))
-        self.readings: list[Array] = []
-        self.dropouts: list[range] = []  # of the stretch's samples
+        self.readings: list[Reading] = []
+        self.dropouts: list[range] = []  # of the source's samples
         self.one_sided_dropouts: list[range] = []
 
     def push(self, block: Array) -> None:
-        rate, samples = self.stretch.rate, layouts.mix(self.matrix, block)
         self.clipped = self.clipped or clips(block[: self.channels])
-        start = self.stretch.time_of(self.position)
-        self.spectrogram.add(samples[: self.pressure_channels], rate, start)
-        runs = faults.dropout_runs(samples[: self.pressure_channels], rate)
+        self.pending = np.hstack([self.pending, layouts.mix(self.matrix, block)])
+        while self.position < self.window.stop:
+            to_next_second = self.rate - (self.phase + self.position) % self.rate
+            count = min(to_next_second, self.window.stop - self.position)
+            if count > self.pending.shape[1]:
+                break
+            self.measure(self.pending[:, :count])
+            self.pending, self.position = self.pending[:, count:], self.position + count
+
+    def measure(self, samples: Array) -> None:
+        span = range(self.position, self.position + samples.shape[1])
+        runs = faults.dropout_runs(samples[: self.pressure_channels], self.rate)
         self.dropouts += [range(*run) for run in (runs + self.position).tolist()]
         # Cut out, and not just skipped, so that the Fast level never decays into them.
-        live = np.hstack(faults.between(runs, samples))
-        if self.stretch.layout == "stereo":
+        live = np.hstack(faults.between(runs, samples)) if len(runs) else samples
+        if not live.size:
+            return
+        if self.layout == "stereo":
             self.fill_from_other_side(live)
-        if live.size:
-            weighted, readings = self.meter.weigh(live)
-            self.products += weighted @ weighted.T
-            self.readings.append(readings)
-        self.measured += live.shape[1]
-        self.position += block.shape[1]
+        weighted, fast = self.meter.weigh(live)
+        products = np.vecdot(weighted[:, None], weighted)
+        self.products += products
+        a = products.diagonal()[: self.pressure_channels] / live.shape[1]
+        spectral = levels.spectral_energies(live[: self.pressure_channels], self.rate)
+        self.readings.append(Reading(span, live.shape[1], a, spectral, fast))
 
     def fill_from_other_side(self, pair: Array) -> None:
         for side in (0, 1):
-            for first, last in faults.zero_runs(pair[side, None], self.stretch.rate).tolist():
+            for first, last in faults.zero_runs(pair[side, None], self.rate).tolist():
                 pair[side, first:last] = pair[1 - side, first:last]
                 self.one_sided_dropouts.append(range(self.position + first, self.position + last))
 
-    def levels(self) -> Levels:
-        if not self.measured:
-            return Levels()
-        energies = self.products.diagonal()[: self.pressure_channels] / self.measured
-        dead = faults.dead_channel(energies)
-        live = [channel for channel in range(len(energies)) if channel != dead]
-        fast = np.hstack(self.readings)[live].mean(axis=0)
-        mean_squares = [energies[live].mean(), *np.percentile(fast, [90, 10])]
+    @property
+    def dead_channel(self) -> int | None:
+        return faults.dead_channel(self.products.diagonal()[: self.pressure_channels])
+
+    def results(self) -> tuple[Levels, Array]:
+        """The window's levels, and a SECOND for each of its seconds that has sound."""
+        seconds = np.zeros(len(self.readings), SECOND)
+        if not self.readings:
+            return Levels(), seconds
+        shares = (np.arange(self.pressure_channels) != self.dead_channel).astype(float)
+        shares /= shares.sum()
+        spans, counts = zip(*(reading[:2] for reading in self.readings))
+        a = np.array([reading.a for reading in self.readings]) @ shares
+        spectral = levels.decibels(shares @ [reading.spectral for reading in self.readings] + 1e-30)
+        fast = [shares @ reading.fast for reading in self.readings]
+        seconds["start"] = [(span.start - self.window.start) / self.rate for span in spans]
+        seconds["length"] = [len(span) / self.rate for span in spans]
+        seconds["measured"] = np.array(counts) / self.rate
+        seconds["laeq"] = levels.decibels(a)
+        seconds["lceq"], seconds["lzeq"] = spectral.T[:2]
+        seconds["bands"] = spectral[:, 2:]
+        seconds["lafmax"] = levels.decibels(np.array([own.max() for own in fast]))
+        seconds["fast"] = np.nan
+        for kept, own in zip(seconds["fast"], fast):
+            readings = self.thinned(own, KEPT_READINGS)
+            kept[: len(readings)] = levels.decibels(readings)
+        often = np.concatenate([self.thinned(own, WINDOW_READINGS) for own in fast])
+        mean_squares = [np.average(a, weights=counts), *np.percentile(often, [90, 10])]
         laeq, la10, la90 = levels.decibels(np.array(mean_squares)).tolist()
-        direction = levels.direction(self.products) if self.channels == 4 else None
-        return Levels(laeq, la10, la90, self.measured / self.stretch.rate, direction, dead)
+        broadband = laeq, la10, la90, float(seconds["lafmax"].max()), sum(counts) / self.rate
+        if self.channels == 4:
+            return Levels(*broadband, *levels.direction(self.products)), seconds
+        return Levels(*broadband), seconds
+
+    def thinned(self, fast: Array, per_second: int) -> Array:
+        """Each reading is from the middle of the time that it stands for."""
+        count = max(round(len(fast) * self.meter.step * per_second / self.rate), 1)
+        return fast[((np.arange(min(count, per_second)) + 0.5) * len(fast) / count).astype(int)]
 
 
 def clips(samples: Array) -> bool:

@@ -1,29 +1,21 @@
-"""The page of a survey."""
+"""The page of a survey: its words and tables. `page_data` has what its scripts draw."""
 
-import math
-from typing import Any
+from collections.abc import Iterator, Mapping
+from importlib import resources
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, MultipleLocator
-
-from sonoscene.data.datadir import NO_SCENE, UNKNOWN
 from sonoscene.pipeline.model import Model
 from sonoscene.reports import page
-from sonoscene.reports.page import PageTable, Picture
-from sonoscene.survey.clock import format_time, zone_name
+from sonoscene.reports.page import PageTable
+from sonoscene.survey import page_data, tables
+from sonoscene.survey.clock import format_time
+from sonoscene.survey.excerpts import Excerpts
 from sonoscene.survey.placing import BY_NAMES
-from sonoscene.survey.results import RELATIVE, Survey, duration
-from sonoscene.survey.spectrogram import BAND_EDGES_HZ
+from sonoscene.survey.results import RELATIVE, Survey, Window, duration
+from sonoscene.survey.sources import PRESENT
 from sonoscene.survey.tables import number
 from sonoscene.text import printable
+from sonoscene.version import __version__
 
-TICK_SECONDS = np.array([1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600])
-TICK_SECONDS = np.append(TICK_SECONDS, 43200 * 2 ** np.arange(20))
-RANGE_DB = 60
-PALE = 0.35
 PROBLEMS_SHOWN = 50
 
 
@@ -32,110 +24,11 @@ def hms(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02d}:{second:02d}"
 
 
-def colours(survey: Survey) -> dict[str, tuple[float, ...]]:
-    greys = {NO_SCENE: (0.85,) * 3, UNKNOWN: (0.35,) * 3}
-    scenes = [total.scene for total in survey.scenes if total.scene not in greys]
-    return {scene: page.colour(number) for number, scene in enumerate(scenes)} | greys
+def when(window: Window) -> str:
+    return format_time(window.clock_time)[:19] or hms(window.start)
 
 
-def label_time(axes: Axes, survey: Survey) -> None:
-    total, start = survey.spectrogram.seconds, survey.clock.at(0)
-    step = float(TICK_SECONDS[np.searchsorted(TICK_SECONDS, total / 6)])
-    since_midnight = start.hour * 3600 + start.minute * 60 + start.second if start else 0
-    form = "%H:%M:%S" if step < 60 else "%H:%M"
-    if survey.clock.is_dated and since_midnight + total > 86400:
-        form += "\n%d %b"
-
-    def tick(seconds: float, _: object) -> str:
-        time = survey.clock.at(seconds)
-        return time.strftime(form) if time else hms(seconds)
-
-    axes.xaxis.set_major_locator(MultipleLocator(step, -since_midnight % step))
-    axes.xaxis.set_major_formatter(FuncFormatter(tick))
-    title = f"clock time (zone: {zone_name(start)})" if start else "time from the start, h:mm:ss"
-    axes.set(xlim=(0, total), xlabel=title)
-
-
-def draw_scenes(axes: Axes, survey: Survey) -> None:
-    shades, passages = colours(survey), survey.passages()
-    axes.broken_barh(
-        [(passage[0].start, duration(passage)) for passage in passages],
-        (0, 1),
-        facecolors=[
-            (*shades[p[0].smoothed_scene][:3], PALE if p[0].uncertain else 1) for p in passages
-        ],
-        rasterized=len(passages) > 500,
-    )
-    axes.set(yticks=[0.5], yticklabels=["scene"], ylim=(0, 1))
-    names = [total.scene for total in survey.scenes]
-    handles = [Patch(color=shades[name]) for name in names]
-    axes.figure.legend(handles, [f" {n[:24]}" for n in names], loc="outside upper center", ncols=4)
-
-
-def draw_spectrogram(axes: Axes, survey: Survey) -> None:
-    levels = survey.spectrogram.levels()
-    top = np.nanpercentile(levels, 99.5) if np.isfinite(levels).any() else 0
-    low, high = np.log10(BAND_EDGES_HZ[[1, -2]])
-    extent = (0, survey.spectrogram.seconds, low, high)
-    limits: dict[str, Any] = {"vmin": top - RANGE_DB, "vmax": top}
-    axes.imshow(levels.T, "magma", origin="lower", aspect="auto", extent=extent, **limits)
-    axes.set(yticks=[2, 3, 4], yticklabels=["100", "1k", "10k"], ylabel="frequency, Hz")
-
-
-def draw_levels(axes: Axes, survey: Survey) -> None:
-    rows = []
-    for stretch in survey.stretches:
-        for w in stretch:
-            levels = (w.laeq, w.la10, w.la90) if survey.has_level(w) else (np.nan,) * 3
-            rows += [(w.start, *levels), (w.end, *levels)]
-        rows.append((np.nan,) * 4)  # keeps the gap open
-    times, mean, la10, la90 = np.array(rows).T
-    axes.fill_between(times, la90, la10, color="0.82", lw=0, label="LA90 to LA10", rasterized=True)
-    axes.plot(times, mean, color="black", lw=1, label="LAeq")
-    if clipped := [(w.start + w.end) / 2 for w in survey.windows if w.clipped]:
-        marks: dict[str, Any] = {
-            "color": "crimson",
-            "ms": 4,
-            "label": "clipped",
-            "rasterized": True,
-        }
-        axes.plot(
-            clipped, [0.97] * len(clipped), "v", transform=axes.get_xaxis_transform(), **marks
-        )
-    axes.set(ylabel=survey.level_unit.replace(" re ", " re\n"))
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3, fontsize=8, borderaxespad=0)
-
-
-def draw_directions(axes: Axes, survey: Survey) -> None:
-    placed = [
-        ((w.start + w.end) / 2, w.azimuth, w.elevation, w.diffuseness)
-        for w in survey.windows
-        if math.isfinite(w.diffuseness)
-    ]
-    times, azimuths, elevations, diffuseness = np.array(placed).T
-    strength = np.clip(1.15 - diffuseness, 0, 1)
-    for name, angles, shade in (("azimuth", azimuths, "navy"), ("elevation", elevations, "peru")):
-        axes.scatter(times, angles, 9, shade, alpha=strength, lw=0, rasterized=True)
-        axes.scatter([], [], 9, shade, label=name)
-    axes.set(ylim=(-190, 190), yticks=[-180, -90, 0, 90, 180], ylabel="degrees")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, fontsize=8, borderaxespad=0)
-
-
-def timeline(survey: Survey) -> Picture:
-    panels = {draw_scenes: 0.35, draw_spectrogram: 1.7, draw_levels: 1.5}
-    note = "Pale scenes are uncertain, and white is a gap. The spectrogram's colours span 60 dB."
-    if any(math.isfinite(window.diffuseness) for window in survey.windows):
-        panels[draw_directions] = 1.3
-        note += " Azimuth is 0° in front and 90° to the left; diffuse windows are faint."
-    figure = Figure((6.4, sum(panels.values()) + 1))
-    stacked = figure.subplots(len(panels), sharex=True, height_ratios=list(panels.values()))
-    for draw, axes in zip(panels, stacked):
-        draw(axes, survey)
-    label_time(stacked[-1], survey)
-    return page.picture("Timeline", figure, note)
-
-
-def by_scene(survey: Survey) -> PageTable:
+def by_scene(survey: Survey, model: Model | None) -> PageTable:
     whole = survey.total("whole survey", survey.windows)
     rows = [
         [
@@ -143,49 +36,165 @@ def by_scene(survey: Survey) -> PageTable:
             hms(total.seconds),
             f"{100 * total.seconds / whole.seconds:.0f} %",
             number(total.laeq, 1),
-            hms(total.uncertain_seconds),
+            *[hms(total.uncertain_seconds)] * bool(model),
             hms(total.clipped_seconds),
         ]
         for total in [*survey.scenes, whole]
     ]
-    header = ["scene", "time", "share", "LAeq", "uncertain", "clipped"]
+    kind = "scene" if model else "group"
+    header = [kind, "time", "share", "LAeq", *["uncertain"] * bool(model), "clipped"]
     note = (
         f"LAeq is an energy average, in {survey.level_unit}. Where audio clips, it reads too low."
     )
-    return PageTable("Time and level by scene", header, rows, note)
+    return PageTable(f"Time and level by {kind}", header, rows, note, "compact")
+
+
+def by_source(survey: Survey) -> PageTable:
+    rows = [
+        [
+            f"all {kind} sound" if source == kind else f"\N{EM SPACE}{source}",
+            hms(seconds),
+            f"{100 * share:.0f} %",
+            number(laeq, 1),
+        ]
+        for source, kind, seconds, share, laeq in survey.sources
+        if seconds or source == kind
+    ]
+    note = (
+        f"A source counts as heard in a window where YAMNet scores it {PRESENT} or more, so "
+        "several can be heard at once. LAeq is of all sound in those windows, not of the source."
+    )
+    return PageTable("What is heard", ["source", "time", "share", "LAeq"], rows, note, "compact")
+
+
+def by_day(survey: Survey) -> PageTable:
+    rows = [
+        [str(day.date), *(number(level, 1) for level in day[1:5]), hms(sum(day[5:]))]
+        for day in survey.days
+    ]
+    day, evening, night = (hms(3600 * hour)[:-3] for hour in survey.options.part_starts)
+    note = (
+        f"The day starts at {day}, the evening at {evening} and the night at {night}. A night "
+        "belongs to the day on which it starts. Lden adds 5 dB to the evening and 10 dB to the "
+        "night, and needs some of all three."
+    )
+    header = ["date", "Lday", "Levening", "Lnight", "Lden", "measured"]
+    return PageTable("Levels by day", header, rows, note, "compact")
+
+
+def by_period(survey: Survey) -> PageTable:
+    rows = [
+        [
+            hms(period.start)
+            if isinstance(period.start, float)
+            else format_time(period.start)[:16],
+            *(number(getattr(period, name), 1) for name in tables.PERIOD_LEVELS[:6]),
+            f"{period.seconds:.0f}" + "*" * period.clipped,
+        ]
+        for period in survey.periods
+    ]
+    header = ["start", "LAeq", "LAFmax", "LA10", "LA50", "LA90", "LCeq", "s"]
+    note = (
+        f"In {survey.level_unit}, over the seconds (s) that were measured. A star marks clipping. "
+        "periods.csv has LZeq and the third octaves too."
+    )
+    title = f"Levels by period of {survey.options.period_minutes:g} minutes"
+    return PageTable(title, header, rows, note, "compact")
 
 
 def problem_table(survey: Survey) -> PageTable:
     failures_first = sorted(survey.problems, key=lambda problem: not problem.failed)
-    rows = [problem[:2] for problem in failures_first[:PROBLEMS_SHOWN]]
+    rows = [problem[:2] for problem in failures_first[:PROBLEMS_SHOWN]] or [("none", "")]
     more = len(survey.problems) - len(rows)
-    note = f"problems.csv lists {more} more." if more else ""
+    note = f"problems.csv lists {more} more." if more > 0 else ""
     return PageTable("Problems", ["file", "problem"], rows, note, "text")
 
 
-def render(survey: Survey, model: Model) -> str:
-    windows, warnings = survey.windows, model.caveats
+def recorder(survey: Survey) -> str:
+    def described(name: str, values: set[str]) -> list[str]:
+        return [f"{name} {', '.join(sorted(values - {''})[:4])}"] if values - {""} else []
+
+    takes = [placed.take for placed in survey.takes]
+    parts = [
+        *described("made by", {take.origin.metadata.originator for take in takes}),
+        *described("serial number", {take.origin.serial for take in takes}),
+        *described("gain", {take.gain for take in takes}),
+        *described("format", {f"{t.source.layout} at {t.source.rate / 1000:g} kHz" for t in takes}),
+    ]
+    return printable("; ".join([f"{len(takes)} file(s)", *parts]))
+
+
+def calibration(survey: Survey) -> str:
+    if survey.scale.full_scale_db is None:
+        return f"none: levels are in {RELATIVE}"
+    how = survey.scale.method or "as given"
+    return printable(f"a full-scale sine is {survey.scale.full_scale_db:.2f} dB SPL: {how}")
+
+
+def model_rows(model: Model | None) -> list[tuple[str, str]]:
+    if model is None:
+        return [("model", "none: windows that sound alike were grouped")]
+    accuracy = "not measured"
+    if tested := model.description.get("tested"):
+        share = 100 * tested["correct"] / tested["total"]
+        accuracy = f"{share:.0f} % of {tested['total']} segments, from {tested['on']}"
+    name = printable("/".join(model.directory.resolve().parts[-2:]))
+    return [("model", f"{name}, which knows {', '.join(model.scenes)}"), ("its accuracy", accuracy)]
+
+
+def method(survey: Survey, model: Model | None) -> PageTable:
+    options = survey.options
+    rows = [
+        ("recorder", recorder(survey)),
+        ("time", f"{survey.timing}; time zone: {survey.time_zones or 'no clock'}"),
+        *[("selected", "; ".join(options.select))] * bool(options.select),
+        *[("excluded", "; ".join(options.exclude))] * bool(options.exclude),
+        ("calibration", calibration(survey)),
+        ("levels", "A, C and Fast weighting after IEC 61672-1. This is not a certified meter."),
+        *model_rows(model),
+        ("software", f"Sonoscene {__version__}"),
+    ]
+    return PageTable("Method", ["what", "how"], rows, kind="text")
+
+
+def opening(survey: Survey, model: Model | None) -> page.Opening:
+    windows, warnings = survey.windows, model.caveats if model else []
     if survey.level_unit == RELATIVE:
         warnings.append(
-            "Levels are relative to a full-scale sine. For dB SPL, calibrate with --full-scale-db."
+            "Levels are relative to a full-scale sine. For dB SPL, calibrate with --calibrator-db "
+            "or --full-scale-db."
         )
     if survey.timing == BY_NAMES:
         warnings.append(f"The files have no time stamps of their own, and were {BY_NAMES}.")
     if failed := sum(problem.failed for problem in survey.problems):
         warnings.append(f"{failed} file(s) could not be surveyed in full. See the problems below.")
-    when = ""
+    dates = ""
     if last := windows[-1].clock_time:
         first, end = windows[0].clock_time, survey.clock.at(windows[-1].end, last.tzinfo)
-        when = f", from {format_time(first)} to {format_time(end)} (time zone: {survey.time_zones})"
-    notes = [
-        f"{hms(duration(windows))} of audio in {len(windows)} windows{when}. The model "
-        f"{printable(model.directory)} knows these scenes: "
-        f"{', '.join(model.scenes)}."
-    ]
-    with page.drawing():
-        sections: list[Picture | PageTable] = [
-            timeline(survey),
-            by_scene(survey),
-            problem_table(survey),
-        ]
-        return page.html(page.Opening(f"Survey of {survey.name}", warnings, [], notes), sections)
+        dates = (
+            f", from {format_time(first)} to {format_time(end)} (time zone: {survey.time_zones})"
+        )
+    note = f"{hms(duration(windows))} of audio in {len(windows)} windows{dates}."
+    return page.Opening(f"Survey of {survey.name}", warnings, [], [note])
+
+
+def render(
+    survey: Survey, model: Model | None, excerpts: Excerpts, clips: Mapping[float, str]
+) -> Iterator[str]:
+    return page.render(
+        "survey.html",
+        opening(survey, model),
+        has_model=model is not None,
+        totals=[by_scene(survey, model), by_source(survey), by_day(survey)],
+        periods=by_period(survey),
+        ending=[problem_table(survey), method(survey, model)],
+        survey=survey,
+        colours=(colours := page_data.colours(survey, model)),
+        excerpts=excerpts,
+        clips=clips,
+        when=when,
+        number=number,
+        facts=page_data.facts(survey, colours),
+        arrays=page_data.arrays(survey),
+        plotly=resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
+    )

@@ -20,6 +20,9 @@ class Problems:
     def name(self, path: Path) -> str:
         return printable(path.relative_to(self.folder))
 
+    def full_name(self, path: Path) -> str:
+        return printable(self.folder.resolve() / path.relative_to(self.folder))
+
     def doubt(self, path: Path, problem: object) -> None:
         self.listed[Problem(self.name(path), printable(problem), False)] = None
 

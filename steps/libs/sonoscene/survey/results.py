@@ -4,14 +4,41 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
+
+from sonoscene.arrays import Array
 from sonoscene.survey.clock import Clock, zone_name
+from sonoscene.survey.options import SurveyOptions
+from sonoscene.survey.periods import Day, Period
 from sonoscene.survey.problems import Problem
+from sonoscene.survey.sources import SourceTotal, source_totals
 from sonoscene.survey.spectrogram import Spectrogram
+from sonoscene.survey.takes import Take
 
 RELATIVE, CALIBRATED = "dB re full-scale sine", "dB SPL"
+
+
+class Scale(NamedTuple):
+    """What the levels are relative to."""
+
+    full_scale_db: float | None
+    gain: str  # of the recorder, for which that holds
+    method: str = ""  # by which it was found, unless it was given
+
+    @property
+    def unit(self) -> str:
+        return RELATIVE if self.full_scale_db is None else CALIBRATED
+
+    @property
+    def offset(self) -> float:
+        return self.full_scale_db or 0
+
+    def holds_for(self, take: Take) -> bool:
+        return take.gain in ("", self.gain)
 
 
 @dataclass(slots=True)
@@ -20,7 +47,7 @@ class Window:
 
     start: float  # seconds into the survey
     end: float
-    scene: str
+    scene: str  # empty without a model
     probability: float
     laeq: float
     la10: float
@@ -32,15 +59,23 @@ class Window:
     level_unit: str
     file: str
     measured_seconds: float  # without dropouts
-    file_start: float  # seconds into `file`
-    path: str  # of `file`, in full
     azimuth: float = math.nan
     elevation: float = math.nan
     diffuseness: float = math.nan
+    lafmax: float = math.nan
+    file_start: float = 0  # seconds into `file`
+    path: str = ""  # of `file`, in full
+    group: int | None = None  # without a model, counted from 1
+    distance: float = math.nan  # from the centre of its group
+    source: str = ""  # the likeliest
+
+    @property
+    def label(self) -> str:
+        return self.smoothed_scene or f"group {self.group}"
 
 
 class SceneTotal(NamedTuple):
-    """A row of scenes.csv."""
+    """A row of scenes.csv: of a scene, or without a model of a group."""
 
     scene: str
     seconds: float
@@ -51,32 +86,66 @@ class SceneTotal(NamedTuple):
     measured_seconds: float  # that the level is of
 
 
+class PlacedTake(NamedTuple):
+    take: Take
+    name: str  # from the survey's folder
+    start: float  # seconds into the survey
+
+    @property
+    def end(self) -> float:
+        return self.start + self.take.source.seconds
+
+
 @dataclass
 class Survey:
     name: str
     stretches: list[list[Window]]  # of unbroken audio
+    periods: list[Period]
+    days: list[Day]
     problems: list[Problem]
+    source_scores: Array  # (windows, sources), or no rows
+    takes: list[PlacedTake]
     timing: str  # how the files were placed
-    level_unit: str
+    scale: Scale
     clock: Clock
     spectrogram: Spectrogram
+    options: SurveyOptions
 
     @property
+    def level_unit(self) -> str:
+        return self.scale.unit
+
+    @cached_property
     def windows(self) -> list[Window]:
         return [window for stretch in self.stretches for window in stretch]
 
-    @property
-    def scenes(self) -> list[SceneTotal]:
-        """Each smoothed scene, the longest first."""
-        by_scene: dict[str, list[Window]] = {}
+    @cached_property
+    def by_label(self) -> dict[str, list[Window]]:
+        found: dict[str, list[Window]] = {}
         for window in self.windows:
-            by_scene.setdefault(window.smoothed_scene, []).append(window)
-        totals = (self.total(scene, windows) for scene, windows in by_scene.items())
-        return sorted(totals, key=lambda total: -total.seconds)
+            found.setdefault(window.label, []).append(window)
+        return found
+
+    @cached_property
+    def scenes(self) -> list[SceneTotal]:
+        """Each smoothed scene or group, the longest first."""
+        ordered = sorted(self.by_label.items(), key=lambda item: item[1][0].group or math.inf)
+        totals = [self.total(label, windows) for label, windows in ordered]
+        is_grouped = any(windows[0].group for _, windows in ordered)
+        return totals if is_grouped else sorted(totals, key=lambda total: -total.seconds)
+
+    @cached_property
+    def sources(self) -> list[SourceTotal]:
+        if not len(self.source_scores):
+            return []
+        lengths = np.array([window.end - window.start for window in self.windows])
+        measured = np.array([w.measured_seconds * self.has_level(w) for w in self.windows])
+        laeq = np.array([window.laeq for window in self.windows])
+        return source_totals(self.source_scores, lengths, laeq, measured)
 
     @property
     def time_zones(self) -> str:
-        return " and ".join(dict.fromkeys(zone_name(window.clock_time) for window in self.windows))
+        return " and ".join(dict.fromkeys(zone_name(own[0].clock_time) for own in self.stretches))
 
     def has_level(self, window: Window) -> bool:
         """Audio at another gain has a unit of its own, and stays out of all totals."""
@@ -96,10 +165,10 @@ class Survey:
             seconds,
         )
 
-    def passages(self) -> list[list[Window]]:
-        """Runs of windows with one smoothed scene and one certainty."""
-        runs = (groupby(own, lambda w: (w.smoothed_scene, w.uncertain)) for own in self.stretches)
-        return [list(passage) for run in runs for _, passage in run]
+    def passages(self) -> Iterable[list[Window]]:
+        """Runs of windows with one label and one certainty."""
+        runs = (groupby(own, lambda w: (w.label, w.uncertain)) for own in self.stretches)
+        return (list(passage) for run in runs for _, passage in run)
 
 
 def duration(windows: Iterable[Window]) -> float:

@@ -1,41 +1,33 @@
-"""A survey's spectrogram, in a fixed number of columns however long the survey is."""
+"""A survey's third-octave levels over time, in whole dB, for its page."""
+
+from array import array
 
 import numpy as np
 
 from sonoscene.arrays import Array
-from sonoscene.features import dsp
-from sonoscene.survey.levels import decibels
+from sonoscene.survey.periods import energy_mean
 
-MAX_COLUMNS = 1200
-BAND_EDGES_HZ = np.geomspace(60, 20_000, 66)
-HANN_POWER = 3 / 8
+MAX_FINE_SECONDS = 20_000  # a longer survey has a column for each window, and not for each second
+RANGE_DB = (-154, 100)  # relative to a full-scale sine
 
 
 class Spectrogram:
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        count = int(np.clip(seconds * 2, 1, MAX_COLUMNS))
-        self.sums, self.counts = np.zeros((count, len(BAND_EDGES_HZ) - 2)), np.zeros(count)
-        self.filters: dict[int, Array] = {}
+    def __init__(self, seconds: float, offset_db: float) -> None:
+        self.is_fine = seconds <= MAX_FINE_SECONDS
+        self.floor_db = RANGE_DB[0] - 1 + offset_db
+        self.starts, self.lengths = array("d"), array("f")
+        self.levels = bytearray()  # dB above the floor, band by band; 0 where there is none
 
-    def add(self, samples: Array, rate: int, start: float) -> None:
-        size = 1 << round(np.log2(rate / 6))
-        if samples.shape[1] < size:
+    def add(self, start: float, end: float, seconds: Array) -> None:
+        if not len(seconds):
             return
-        if rate not in self.filters:
-            # The mean of a band's bins, times its width: narrow bands then show no stripes.
-            bands = dsp.triangles(BAND_EDGES_HZ, rate, size)
-            widths = BAND_EDGES_HZ[2:] - BAND_EDGES_HZ[:-2]
-            means = bands / (bands.sum(axis=0) + 1e-9)
-            self.filters[rate] = means * widths / (HANN_POWER * size * rate)
-        batches = dsp.spectra(samples, dsp.periodic_window("hann", size), size, size)
-        powers = np.vstack([np.mean(np.abs(batch) ** 2, axis=0) for batch in batches])
-        times = start + (np.arange(len(powers)) + 0.5) * size / rate
-        columns = (times / self.seconds * len(self.counts)).astype(int)
-        np.add.at(self.sums, columns, powers @ self.filters[rate])
-        np.add.at(self.counts, columns, 1)
-
-    def levels(self) -> Array:
-        """dB relative to a full-scale sine, (columns, bands). NaN in gaps."""
-        with np.errstate(invalid="ignore"):
-            return decibels(self.sums / self.counts[:, None] + 1e-20)
+        if self.is_fine:
+            self.starts.extend((start + seconds["start"].astype(float)).tolist())
+            self.lengths.extend(seconds["length"].tolist())
+            levels = seconds["bands"].astype(float)
+        else:
+            self.starts.append(start)
+            self.lengths.append(end - start)
+            levels = energy_mean(seconds["bands"], seconds["measured"].astype(float))
+        steps = np.round(np.clip(levels, *RANGE_DB)) - (RANGE_DB[0] - 1)
+        self.levels += np.where(np.isnan(steps), 0, steps).astype(np.uint8).tobytes()

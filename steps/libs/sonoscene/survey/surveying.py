@@ -1,36 +1,41 @@
-"""From a model and a site's audio to a survey."""
+"""From a site's audio, and a model if there is one, to a survey."""
 
-import math
-from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from sonoscene.audio.faults import StereoFault
 from sonoscene.audio.folders import find_audio
-from sonoscene.data.datadir import UNKNOWN
-from sonoscene.errors import InputError, require, require_none
+from sonoscene.errors import require, require_none
+from sonoscene.pipeline.jobs import Launcher
 from sonoscene.pipeline.model import Model
-from sonoscene.progress import progress
 from sonoscene.survey import placing
-from sonoscene.survey.calibrator import find_calibrators
-from sonoscene.survey.clock import Clock, in_zone
-from sonoscene.survey.metering import Levels, WindowMeter
+from sonoscene.survey.calibration import calibrate
+from sonoscene.survey.clock import DAY, Clock, in_zone, wall_seconds
+from sonoscene.survey.listening import Listener
+from sonoscene.survey.measuring import Measuring, Piece
 from sonoscene.survey.options import SurveyOptions
 from sonoscene.survey.problems import Problems
-from sonoscene.survey.results import CALIBRATED, RELATIVE, Survey, Window
-from sonoscene.survey.smoothing import smooth
-from sonoscene.survey.spectrogram import Spectrogram
-from sonoscene.survey.stretches import Stretch, join_takes
-from sonoscene.survey.takes import Take, read_takes
+from sonoscene.survey.results import PlacedTake, Survey
+from sonoscene.survey.selection import Selection
+from sonoscene.survey.stretches import join_takes
+from sonoscene.survey.takes import read_takes
+from sonoscene.survey.windows import Assembly, times_within
 from sonoscene.text import printable
 
-MIN_REPORTED_SECONDS = 0.1  # codecs put shorter runs of zeros at the start of a file
+WINDOW_SECONDS = 10  # without a model
+MAX_WINDOWS = 4_000_000
 
 
-def run_survey(model: Model, audio: Path, options: SurveyOptions) -> Survey:
-    model.require_features()
+def run_survey(
+    model: Model | None,
+    audio: Path,
+    options: SurveyOptions,
+    kept: Path,
+    launcher: Launcher,
+    workers: int,
+) -> Survey:
+    """The measurements go in the folder `kept`, where a later run finds them."""
+    if model:
+        model.require_features()
+    listener = Listener(model, options.sources)
     paths = find_audio(audio) if audio.is_dir() else [audio]
     require(paths, f"{audio}: holds no audio files")
     problems = Problems(audio if audio.is_dir() else audio.parent)
@@ -38,154 +43,68 @@ def run_survey(model: Model, audio: Path, options: SurveyOptions) -> Survey:
     if not takes:
         require_none(problems.failures())
     zone = placing.assumed_zone(takes, options.time_zone)
-    takes = placing.in_order(takes, zone)
-    calibrators = set_calibrators_aside(takes, options.full_scale_db, problems)
-    placement = placing.place([t for t in takes if t not in calibrators], unusable, zone, problems)
-
+    takes, scale = calibrate(placing.in_order(takes, zone), options, problems)
+    placement = placing.place(takes, unusable, zone, problems)
     start_time = options.start_time or placement.start_time
     clock = Clock(start_time and in_zone(start_time, zone), options.time_zone)
-    gain = reference_gain(list(placement.starts), calibrators, problems)
+    require_clock(clock, options.selection, audio)
+
     stretches = join_takes(placement.starts)
-    spectrogram = Spectrogram(stretches[-1].time_of(stretches[-1].length))
-    surveyor = Surveyor(model, options, clock, gain, spectrogram, problems)
-    measured = surveyor.measure(stretches)
-    if not measured:
+    seconds = sum(stretch.seconds for stretch in stretches)
+    window_seconds = options.window_seconds or (model.window_seconds if model else WINDOW_SECONDS)
+    require(
+        seconds / window_seconds <= MAX_WINDOWS,
+        f"{audio}: is over the limit of {MAX_WINDOWS} windows; raise --window-seconds",
+    )
+    measuring = Measuring(listener, window_seconds, kept, launcher, workers)
+    pieces = measuring.measure(stretches, lambda p: is_selected(p, clock, options), problems)
+    measuring.forget_the_rest()
+
+    assembly = Assembly(listener, options, clock, scale, problems, seconds)
+    for piece in pieces:
+        assembly.add(piece)
+    source_scores = assembly.finish()
+    if not assembly.stretches:
         require_none(problems.failures())
-    name, listed = printable(audio.resolve().name), list(problems.listed)
-    return Survey(name, measured, listed, placement.timing, surveyor.unit, clock, spectrogram)
-
-
-def set_calibrators_aside(
-    takes: list[Take], full_scale_db: float | None, problems: Problems
-) -> list[Take]:
-    calibrators, doubtful = find_calibrators(takes)
-    for take, tone in calibrators.items():
-        reading = f"{tone.level:.2f} {RELATIVE}"
-        if full_scale_db is not None:
-            reading = f"{tone.level + full_scale_db:.2f} {CALIBRATED} ({reading})"
-        problems.doubt(
-            take.path,
-            f"is a calibrator's tone of {tone.hz:.0f} Hz, which reads {reading}; it is left out",
-        )
-    for take, tone in doubtful.items():
-        problems.doubt(
-            take.path,
-            f"holds a steady tone of {tone.hz:.0f} Hz, which counts as the site's; if it is a "
-            "calibrator's, put the word calibration in the file's name",
-        )
-    return list(calibrators)
-
-
-def reference_gain(takes: list[Take], calibrators: list[Take], problems: Problems) -> str:
-    """The gain that the levels are for: a calibrator's if the survey has it, or else the first."""
-    gains = [take.gain for take in takes if take.gain]
-    calibrated = [take.gain for take in calibrators if take.gain in gains]
-    reference = next(iter(calibrated + gains), "")
-    for take in takes + calibrators if reference else ():
-        if take.gain not in ("", reference):
-            problems.doubt(
-                take.path,
-                f"was recorded at the gain {take.gain}, and not at {reference}, so its levels are "
-                "not calibrated with the rest, and are left out of the totals",
-            )
-    return reference
-
-
-@dataclass
-class Surveyor:
-    model: Model
-    options: SurveyOptions
-    clock: Clock
-    gain: str
-    spectrogram: Spectrogram
-    problems: Problems
-    dropout_seconds: dict[tuple[Path, str], float] = field(
-        default_factory=lambda: defaultdict(float)
+    require(assembly.stretches, f"{audio}: no whole window lies in the times that were selected")
+    placed = [
+        PlacedTake(take, problems.name(take.path), stretch.time_of(edge))
+        for stretch in stretches
+        for take, edge in zip(stretch.takes, stretch.edges.tolist())
+    ]
+    return Survey(
+        printable(audio.resolve().name),
+        assembly.stretches,
+        assembly.periods.finish(),
+        assembly.days.finish(),
+        list(problems.listed),
+        source_scores,
+        placed,
+        placement.timing,
+        scale,
+        clock,
+        assembly.spectrogram,
+        options,
     )
 
-    @property
-    def unit(self) -> str:
-        return RELATIVE if self.options.full_scale_db is None else CALIBRATED
 
-    def measure(self, stretches: list[Stretch]) -> list[list[Window]]:
-        """The windows of each stretch. A take that turns out to be damaged splits its stretch."""
-        measured, waiting = [], stretches[::-1]
-        seconds = self.options.window_seconds or self.model.window_seconds
-        with progress("surveying", sum(stretch.seconds for stretch in stretches)) as bar:
-            while waiting:
-                stretch, windows, probabilities = waiting.pop(), [], []
-                meter = WindowMeter(stretch, self.spectrogram)
-                with stretch.stack:
-                    for span in stretch.windows(seconds):
-                        try:
-                            window, own = self.measure_window(meter, span)
-                        except InputError as error:
-                            self.report_damage(stretch, span, error)
-                            waiting += stretch.around(stretch.last_read, span.start)[::-1]
-                            break
-                        windows.append(window)
-                        probabilities.append(own)
-                        bar.update(min(len(span) / stretch.rate, bar.total - bar.n))
-                if windows:
-                    span_and_limit = self.options.smooth_windows, self.options.min_probability
-                    smooth(windows, np.array(probabilities), self.model.scenes, *span_and_limit)
-                    measured.append(windows)
-        for (path, kind), total in self.dropout_seconds.items():
-            if total >= MIN_REPORTED_SECONDS:
-                self.problems.doubt(path, f"has {total:.1f} s of {kind}, left out of every level")
-        return measured
-
-    def report_damage(self, stretch: Stretch, span: range, error: InputError) -> None:
-        surveyed = max(span.start - stretch.edges[stretch.last_read], 0) / stretch.rate
-        lost = f"it is left out from {surveyed:.1f} s on" if surveyed else "it is left out"
-        self.problems.fail(stretch.takes[stretch.last_read].path, f"{error}; {lost}")
-
-    def measure_window(self, meter: WindowMeter, span: range) -> tuple[Window, list[float]]:
-        """One window, and each scene's probability in it."""
-        stretch, take = meter.stretch, meter.stretch.take_at(span.start)
-        meter.begin(span.start)
-        tracks, faults, _ = heard = self.model.hear(stretch, span, [meter])
-        prediction = self.model.predict(heard)
-        levels = meter.levels() if tracks else Levels()
-
-        if levels.dead_channel is not None:
-            faults.append(StereoFault(levels.dead_channel))
-        for fault in faults:
-            self.problems.doubt(take.path, self.model.describe_fault(fault))
-        self.count_dropouts(stretch, meter.dropouts if tracks else [span], "digital dropout")
-        if not faults:
-            self.count_dropouts(stretch, meter.one_sided_dropouts, "dropout in one channel")
-
-        comparable = take.gain in ("", self.gain)
-        offset = (self.options.full_scale_db or 0) if comparable else 0
-        start = stretch.time_of(span.start)
-        zone = take.origin.stamp.time.tzinfo if take.origin.stamp else None
-        azimuth, elevation, diffuseness = levels.direction or [math.nan] * 3
-        window = Window(
-            start=start,
-            end=stretch.time_of(span.stop),
-            scene=prediction.scene,
-            probability=prediction.probability,
-            laeq=levels.laeq + offset,
-            la10=levels.la10 + offset,
-            la90=levels.la90 + offset,
-            clipped=meter.clipped,
-            smoothed_scene=prediction.scene,
-            uncertain=False,
-            clock_time=self.clock.at(start, zone),
-            level_unit=self.unit if comparable else f"{RELATIVE} at the gain {take.gain}",
-            file=self.problems.name(take.path),
-            measured_seconds=levels.seconds,
-            file_start=(span.start - stretch.edges[stretch.number_at(span.start)]) / stretch.rate,
-            path=printable(take.path.absolute()),
-            azimuth=azimuth,
-            elevation=elevation,
-            diffuseness=diffuseness,
+def require_clock(clock: Clock, selection: Selection, audio: Path) -> None:
+    for one in selection.ranges:
+        require(
+            clock.is_dated or (clock.start and one.every == DAY),
+            f"{audio}: has no date and time to select by; give --start-time",
         )
-        # An unknown window has no say in its neighbours' scenes, and keeps its own.
-        votes = {} if prediction.scene == UNKNOWN else prediction.probabilities
-        return window, [votes.get(scene, 0) for scene in self.model.scenes]
 
-    def count_dropouts(self, stretch: Stretch, runs: list[range], kind: str) -> None:
-        for run in runs:
-            self.dropout_seconds[stretch.take_at(run.start).path, kind] += len(run) / stretch.rate
+
+def is_selected(piece: Piece, clock: Clock, options: SurveyOptions) -> bool:
+    """Whether any of it may be."""
+    if not options.selection.ranges:
+        return True
+    start, *_, end = piece.times
+    stamp = piece.stretch.takes[piece.first_take].origin.stamp
+    ends = [clock.at(time, stamp.time.tzinfo if stamp else None) for time in (start, end)]
+    # Reckoned from both of its ends, as the clocks may change in between.
+    starts = [wall_seconds(time) - shift for time, shift in zip(ends, (0, end - start)) if time]
+    return any(
+        options.selection.keeps(times_within(at - 1, end - start + 2)).any() for at in starts
+    )

@@ -1,16 +1,20 @@
-"""A survey's tables and its Audacity label track."""
+"""A survey's tables, as rows of cells by their columns' names."""
 
-import csv
-import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator
+from datetime import datetime
 
 from sonoscene.survey.clock import format_time, zone_name
-from sonoscene.survey.placing import BY_NAMES
 from sonoscene.survey.results import Survey
-from sonoscene.text import for_spreadsheet, printable
+from sonoscene.survey.sources import KINDS
+from sonoscene.text import for_spreadsheet
 
 DIRECTION_DIGITS = {"azimuth": 1, "elevation": 1, "diffuseness": 3}
+PERIOD_LEVELS = ("laeq", "lafmax", "la10", "la50", "la90", "lceq", "lzeq")
+DAY_LEVELS = ("lday", "levening", "lnight", "lden")
+DAY_SECONDS = ("day_seconds", "evening_seconds", "night_seconds")
+
+Rows = Iterator[dict[str, object]]
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -18,19 +22,20 @@ def number(value: float, digits: int = 2) -> str:
     return f"{value:.{digits}f}" if math.isfinite(value) else ""
 
 
-def to_csv(header: Iterable[str], rows: Sequence[Mapping[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(header), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+def moment(time: datetime | float) -> str:
+    return format_time(time) if isinstance(time, datetime) else number(time, 0)
 
 
-def timeline_csv(survey: Survey) -> str:
+def method(survey: Survey) -> dict[str, object]:
+    return {"level_unit": survey.level_unit, "timing": survey.timing}
+
+
+def timeline(survey: Survey) -> Rows:
     spatial = any(math.isfinite(window.diffuseness) for window in survey.windows)
     directions = DIRECTION_DIGITS if spatial else {}
-    rows = [
-        {
+    grouped = any(window.group for window in survey.windows)
+    for index, window in enumerate(survey.windows):
+        row: dict[str, object] = {
             "start": number(window.start, 3),
             "end": number(window.end, 3),
             "scene": for_spreadsheet(window.scene),
@@ -49,16 +54,19 @@ def timeline_csv(survey: Survey) -> str:
             "time_zone": zone_name(window.clock_time),
             "timing": survey.timing,
             "file_start": number(window.file_start, 3),
-            "path": window.path,
+            "lafmax": number(window.lafmax),
         }
-        for window in survey.windows
-    ]
-    return to_csv(rows[0], rows)
+        if grouped:
+            row["group"] = window.group
+        if len(survey.source_scores):
+            scores = (number(score, 3) for score in survey.source_scores[index].tolist())
+            row |= {"source": window.source, **dict(zip(KINDS, scores))}
+        yield row | {"path": window.path}
 
 
-def scenes_csv(survey: Survey) -> str:
-    rows = [
-        {
+def scenes(survey: Survey) -> Rows:
+    for total in survey.scenes:
+        yield {
             "scene": for_spreadsheet(total.scene),
             "seconds": number(total.seconds, 3),
             "uncertain_seconds": number(total.uncertain_seconds, 3),
@@ -68,25 +76,37 @@ def scenes_csv(survey: Survey) -> str:
             "measured_seconds": number(total.measured_seconds, 3),
             "timing": survey.timing,
         }
-        for total in survey.scenes
-    ]
-    return to_csv(rows[0], rows)
 
 
-def problems_csv(survey: Survey) -> str:
-    rows = [
-        {"file": for_spreadsheet(one.file), "problem": for_spreadsheet(one.problem)}
-        for one in survey.problems
-    ]
-    return to_csv(["file", "problem"], rows)
+def periods(survey: Survey) -> Rows:
+    for period in survey.periods:
+        yield {
+            "start": moment(period.start),
+            "end": moment(period.end),
+            "seconds": number(period.seconds, 3),
+            **{name: number(getattr(period, name)) for name in PERIOD_LEVELS},
+            **{f"leq_{hz:g}": number(level) for hz, level in period.third_octaves.items()},
+            "clipped": int(period.clipped),
+            **method(survey),
+        }
 
 
-def audacity_labels(survey: Survey) -> str:
-    labels = []
-    for first, *rest in survey.passages():
-        name = printable(first.smoothed_scene) + (" (uncertain)" if first.uncertain else "")
-        labels.append((first.start, [first, *rest][-1].end, name))
-    if survey.timing == BY_NAMES:
-        end = labels[-1][1]
-        labels.append((end, end, f"(the files have no time stamps, and were {BY_NAMES})"))
-    return "".join(f"{start:.6f}\t{end:.6f}\t{name}\n" for start, end, name in labels)
+def days(survey: Survey) -> Rows:
+    for day in survey.days:
+        yield {
+            "date": day.date,
+            **{name: number(getattr(day, name)) for name in DAY_LEVELS},
+            **{name: number(getattr(day, name), 3) for name in DAY_SECONDS},
+            **method(survey),
+        }
+
+
+def sources(survey: Survey) -> Rows:
+    for source, kind, seconds, share, laeq in survey.sources:
+        figures = {"seconds": number(seconds, 3), "share": number(share, 4), "laeq": number(laeq)}
+        yield {"source": source, "kind": kind, **figures, **method(survey)}
+
+
+def problems(survey: Survey) -> Rows:
+    for one in survey.problems:
+        yield {"file": for_spreadsheet(one.file), "problem": for_spreadsheet(one.problem)}

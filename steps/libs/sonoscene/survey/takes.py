@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from sonoscene.audio.files import open_raw
 from sonoscene.audio.names import parse_name
@@ -25,6 +26,19 @@ class Take:
     paths: list[Path]
     source: Source  # closed, so it only describes the audio
     picked: ChannelNumbers | None
+
+    @classmethod
+    def of(
+        cls,
+        paths: list[Path],
+        layout: str | None,
+        picked: ChannelNumbers | None,
+        origin: Origin | None = None,
+    ) -> Self:
+        with ExitStack() as stack:
+            tracks = [stack.enter_context(open_raw(path)) for path in paths]
+            source = with_layout(tracks, layout, picked, strict=False)
+        return cls(origin or Origin.of(paths[0], tracks[0]), paths, source, picked)
 
     @property
     def path(self) -> Path:
@@ -51,7 +65,7 @@ def name_order(path: Path) -> list[str]:
 
 def read_takes(
     paths: Sequence[Path],
-    model: Model,
+    model: Model | None,
     layout: str | None,
     channels: ChannelNumbers | None,
     problems: Problems,
@@ -109,19 +123,17 @@ def take_and_part(path: Path) -> tuple[str, str]:
 
 def join_tracks(
     tracks: list[Origin],
-    model: Model,
+    model: Model | None,
     layout: str | None,
     channels: ChannelNumbers | None,
     problems: Problems,
 ) -> Take:
     paths = [track.path for track in tracks]
-    with ExitStack() as stack:
-        sources = [stack.enter_context(open_raw(path)) for path in paths]
-        source = with_layout(sources, layout, channels, strict=False)
-    for warning in model.validate(source):
+    take = Take.of(paths, layout, channels, tracks[0])
+    for warning in model.validate(take.source) if model else ():
         problems.doubt(paths[0], warning)
     if tracks[0].stamps_disagree:
         problems.doubt(paths[0], "the times in its header and its name are more than a day apart")
     for path in paths[1:]:
         problems.doubt(path, f"runs beside {paths[0].name}, and is read as further channels of it")
-    return Take(tracks[0], paths, source, channels)
+    return take
