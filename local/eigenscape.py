@@ -8,6 +8,7 @@ from pathlib import Path
 import simulate
 import zenodo
 from sonoscene import audio, cli, corpus
+from sonoscene.audio.files import open_raw
 from sonoscene.errors import require
 
 RECORD = "2628463"  # in the earlier record, two files of Park hold raw capsules
@@ -65,6 +66,15 @@ def find_recordings(root: Path) -> list[corpus.Recording]:
     return [corpus.Recording(path, scene, f"{scene}.{n}") for (scene, n), path in found.items()]
 
 
+def require_ambisonic(path: Path) -> None:
+    with open_raw(path) as source:
+        require(
+            source.channels != 32,
+            f"{path}: its 32 channels are a microphone's raw capsules, not Ambisonics. Zenodo's "
+            f"record 1284156 has such files for Park; take them from the corrected record {RECORD}",
+        )
+
+
 def prepare(args: argparse.Namespace) -> None:
     recordings = find_recordings(args.corpus)
     about = {
@@ -73,6 +83,8 @@ def prepare(args: argparse.Namespace) -> None:
         "also_without": "Beach",
         "notes": ["Each recording is one location."],
     }
+    for recording in recordings:
+        require_ambisonic(recording.path)
     headers = corpus.read_headers(recordings, "ambix", args.channels)
     data = corpus.build(recordings, headers, SEGMENT_SECONDS, about)
     corpus.add_published(data, PUBLISHED, DIFFERENCES, SEGMENTS)

@@ -26,9 +26,12 @@ ENVIRONMENT = os.environ | {
 OUTSIDE = {k: v for k, v in os.environ.items() if not re.match("PYTHONPATH|SONOSCENE_[PR]", k)}
 FIRST_RELEASE = "bc5271e"
 # Takes Kaldi's arguments and, as Kaldi's launchers do, hands them to a new shell without quoting.
+# Like slurm.pl, it keeps a log of its own in q/ beside the others, and rewrites "/log/q" there.
 STAND_IN_LAUNCHER = """#!/usr/bin/env bash
 while [[ $1 == --* ]]; do shift 2; done
 last=${1#*:} log=$2 && shift 2
+own=$(dirname "$log")/q && own=${own/\\/log\\/q//q}
+mkdir "$own" && echo "the queue's own word" > "$own/job.log" || exit
 for job in $(seq "$last"); do env -i bash -c "${*//JOB/$job} > ${log//JOB/$job} 2>&1"; done
 """
 KALDI_BIN = Path(os.environ.get("KALDI_BIN", ROOT / ".tools/kaldi/bin"))

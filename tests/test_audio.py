@@ -177,7 +177,7 @@ def test_other_faults_are_named(tmp_path):
         message = refusal(tmp_path, entry)
         assert str(entry) in message and cause in message
     assert "need Ambisonic audio" in refusal(tmp_path, good, "dirac")
-    assert "past its end" in refusal(tmp_path, good, segments={"a-1": "a 2 3.2"})
+    assert "past its end" in refusal(tmp_path, good, segments={"a-1": "a 2 3.7"})
 
 
 def test_the_real_raw_file_is_refused(tmp_path, real_data):

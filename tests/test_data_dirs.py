@@ -11,6 +11,8 @@ import pytest
 import soxr
 from safetensors.numpy import load_file
 
+import sonoscene
+from sonoscene.data.archive import Matrix
 from support import (
     KALDI_BIN,
     limited,
@@ -344,3 +346,27 @@ def test_our_trainers_read_kaldis_archives(tmp_path, trainer, compress):
     run(f"steps/train_{trainer}.py", data, tmp_path / "model")
     run("steps/decode.py", tmp_path / "model", data, tmp_path / "out")
     assert read_list(tmp_path / "out/utt2pred") == scenes
+
+
+def test_segments_as_kaldi_reads_them(tmp_path):
+    pair = noise(2, channels=2)
+    entries = {"r": write_audio(tmp_path / "r.wav", pair)}
+    segments = {"r-1": "r 1 2.4 1", "r-2": "r 1 -1 0"}
+    data = write_lists(tmp_path / "data", wav_scp=entries, segments=segments)
+    said = run("steps/make_feats.py", "--config=mfcc", data, tmp_path / "mfcc").stderr
+    assert "cutting the 0.40 s of r-1" in said
+    for key, channel in {"r-1": 1, "r-2": 0}.items():
+        wanted = sonoscene.extract_features(pair[48_000:, channel], 48_000, "mfcc")
+        np.testing.assert_allclose(read_scp(tmp_path / "mfcc/feats.scp")[key], wanted, atol=1e-4)
+    assert "segments:2: Kaldi's validator refuses" in refused("utils/validate_data_dir.py", data)
+    run("utils/fix_data_dir.py", data)
+    run("utils/validate_data_dir.py", data)
+    assert read_list(data / "segments")["r-2"] == "r 1 2.000000 0"
+
+
+def test_a_range_may_pass_the_end_by_three_rows(tmp_path, caplog):
+    data = write_archive(tmp_path, {"a": np.ones((10, 2), np.float32)}, {"a": "x"})
+    entry = read_list(data / "feats.scp")["a"]
+    assert len(Matrix(f"{entry}[4:12]")) == 6 and "cutting the range 4:12" in caplog.text
+    with pytest.raises(sonoscene.InputError, match="outside a size of 10"):
+        Matrix(f"{entry}[4:13]")

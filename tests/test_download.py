@@ -1,11 +1,14 @@
+import email.utils
 import hashlib
 import io
 import threading
+import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from sonoscene import fetching
 from support import copy_checkout, read_list, refused, run
 
 LITE = "Lite-EigenScape.zip"
@@ -17,6 +20,11 @@ class Handler(BaseHTTPRequestHandler):
         start = int(self.headers["Range"][6:-1]) if site.resumes else 0
         site.requests.append((self.path, start))
         limit = site.cuts.pop(0) if site.cuts else len(site.content)
+        site.agents.add(self.headers["User-Agent"])
+        if isinstance(limit, str):
+            self.send_response(429)
+            self.send_header("Retry-After", limit)
+            return self.end_headers()
         if limit is None:
             return self.send_error(404)
         self.send_response(206 if site.resumes else 200)
@@ -35,6 +43,7 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.checkout, self.corpus = copy_checkout(folder / "checkout"), folder / "corpus"
         self.requests, self.cuts, self.resumes = [], [], True
+        self.agents = set()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.publish({"Beach.1.flac": bytes(range(256)) * 400})
 
@@ -122,3 +131,21 @@ def test_a_users_audio_is_not_overwritten(site):
     site.corpus.mkdir()
     (site.corpus / "Beach.1.flac").write_text("mine")
     assert "will not overwrite" in site.download(expect=refused)
+
+
+def test_a_busy_site_is_waited_for_as_it_asks(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetching.time, "sleep", (waits := []).append)
+    in_ten_minutes = email.utils.formatdate(time.time() + 600, usegmt=True)
+    site.cuts = [5000, "90", in_ten_minutes, *["soon"] * 8]
+    md5 = hashlib.md5(site.content).hexdigest()
+    fetching.fetch(fetching.RemoteFile(site.url, len(site.content), md5), tmp_path / "a.zip")
+    assert waits[:2] == pytest.approx([90, 600], abs=5) and sum(waits[2:]) > 600
+    assert (tmp_path / "a.zip").read_bytes() == site.content
+    assert [agent.partition("/")[0] for agent in site.agents] == ["Sonoscene"]
+
+
+def test_a_zip_method_that_python_lacks_is_named(site):
+    site.content = site.content.replace(b"\x14\0\0\0\0\0", b"\x14\0\0\0\x09\0")  # Deflate64
+    line = f"2628463\t{LITE}\t{len(site.content)}\t{hashlib.md5(site.content).hexdigest()}\n"
+    (site.checkout / "local/downloads.tsv").write_text(line)
+    assert "unpack the zip with 7-Zip" in site.download(expect=refused)

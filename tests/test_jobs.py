@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import kills
+from sonoscene.errors import InputError
+from sonoscene.pipeline import cluster_jobs, jobs
 from support import (
     ENVIRONMENT,
     ROOT,
@@ -215,3 +217,44 @@ def test_kaldis_own_launchers(tmp_path, kaldi_utils, slurm, local_run, launcher)
     cmd = f"{kaldi_utils}/parallel/{launcher} --config {tmp_path}/slurm.conf"
     recipe("custom", *local_run[0], "--cmd", cmd, "--work-dir", tmp_path, env=slurm)
     assert kills.outputs(tmp_path) == local_run[1]
+
+
+@pytest.fixture
+def mock_slurm(tmp_path):
+    """Its sbatch runs a job of two seconds. Its squeue fails at first, and heeds a filter."""
+    programs = {
+        "sbatch": f"""cd "$(dirname {tmp_path}/log/jobs.*/1.sh)"; touch {tmp_path}/running
+            (bash 1.sh; rm {tmp_path}/running) >/dev/null 2>&1 &
+            echo '77;cluster'""",
+        "squeue": f"""[ -e {tmp_path}/asked ] || {{ touch {tmp_path}/asked; exit 1; }}
+            [ -e {tmp_path}/running ] || {{ echo 'Invalid job id specified' >&2; exit 1; }}
+            [[ -n $SQUEUE_PARTITION || $* != *--all*--jobs=77 ]] || echo 77_1""",
+        "scancel": f"[ ! -e {tmp_path}/running ] || touch {tmp_path}/cancelled",
+    }
+    for name, text in programs.items():
+        (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    return f"{tmp_path}:{ENVIRONMENT['PATH']}"
+
+
+def test_slurm_jobs_that_a_filter_hides_are_waited_for(tmp_path, mock_slurm, monkeypatch):
+    monkeypatch.setenv("PATH", mock_slurm)
+    monkeypatch.setenv("SQUEUE_PARTITION", "another")
+    monkeypatch.setattr(cluster_jobs, "LATE_LOG_SECONDS", 0)
+    job = jobs.Job(["sleep", "2"], tmp_path / "log/a.log")
+    jobs.run([job], cluster_jobs.SlurmLauncher((), None), "test")
+    assert job.status() == 0 and not (tmp_path / "cancelled").exists()
+
+    (tmp_path / "squeue").write_text("#!/bin/sh\necho 'no controller' >&2; exit 1\n")
+    monkeypatch.setattr(cluster_jobs, "MAX_OUTAGE_SECONDS", 0.2)
+    with pytest.raises(InputError, match="squeue has failed .* no controller"):
+        jobs.run([job], cluster_jobs.SlurmLauncher((), None), "test")
+
+
+def test_a_failed_job_gets_the_log_of_kaldis_launcher(tmp_path):
+    (launcher := tmp_path / "slurm.pl").write_text(STAND_IN_LAUNCHER)
+    launcher.chmod(0o755)
+    job = jobs.Job(["false"], tmp_path / "log/a.log")
+    with pytest.raises(InputError, match="the queue's own word"):
+        jobs.run([job], cluster_jobs.KaldiLauncher((str(launcher),)), "test")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.log", "log", "slurm.pl"]

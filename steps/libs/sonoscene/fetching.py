@@ -11,8 +11,12 @@ from typing import NamedTuple
 from sonoscene.errors import InputError, require
 from sonoscene.ownership import claim
 from sonoscene.progress import BYTES, progress
+from sonoscene.version import __version__
 
-ATTEMPTS = 4  # in a row that bring nothing
+# The seconds before each further attempt, while attempts bring nothing.
+WAITS = (1, 2, 4, 8, 15, 30, 60, 120, 240, 300, 300, 300, 300, 300)
+UNREACHED_WAITS = 3  # where the site has never answered, as on a machine without a network
+MAX_RETRY_AFTER = 3600
 TIMEOUT_SECONDS = 60
 REFUSALS = (401, 403, 404, 410)
 
@@ -46,7 +50,8 @@ def fetch_rest(wanted: RemoteFile, partial: Path) -> object:
     import http.client  # these are slow to import
     import urllib.request
 
-    request = urllib.request.Request(wanted.url, headers={"Range": f"bytes={size_of(partial)}-"})
+    headers = {"Range": f"bytes={size_of(partial)}-", "User-Agent": f"Sonoscene/{__version__}"}
+    request = urllib.request.Request(wanted.url, headers=headers)
     try:
         with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
             resumed = response.status == http.HTTPStatus.PARTIAL_CONTENT
@@ -61,19 +66,36 @@ def fetch_rest(wanted: RemoteFile, partial: Path) -> object:
     return "the connection ended early"
 
 
+def retry_after(cause: object) -> float:
+    """The seconds that a refusal asks for, as a number or as a date."""
+    import email.utils  # slow to import
+
+    text = (getattr(cause, "headers", None) or {}).get("Retry-After", "").strip()
+    if date := email.utils.parsedate_tz(text):
+        return email.utils.mktime_tz(date) - time.time()
+    return float(text) if text.isdecimal() else 0
+
+
 def fetch(wanted: RemoteFile, path: Path) -> None:
-    partial, failures, furthest = path.with_name(f"{path.name}.part"), 0, 0
+    partial, failures, reached = path.with_name(f"{path.name}.part"), 0, False
+    furthest = size_of(partial)
     log.info("downloading %s (%.1f MB)", wanted.url, wanted.size / 1e6)
     while size_of(partial) < wanted.size:
         cause = fetch_rest(wanted, partial)
-        failures = 0 if size_of(partial) > furthest else failures + 1
-        furthest = max(furthest, size_of(partial))
+        reached = reached or hasattr(cause, "code") or size_of(partial) > furthest
+        if size_of(partial) > furthest:
+            failures, furthest = 0, size_of(partial)
+            continue
+        patience = len(WAITS) if reached else UNREACHED_WAITS
         require(
-            failures < ATTEMPTS and getattr(cause, "code", None) not in REFUSALS,
+            failures < patience and getattr(cause, "code", None) not in REFUSALS,
             f"{wanted.url}: {cause}. Run the same command again to resume, or fetch the file "
             f"yourself and put it in {path.parent}",
         )
-        time.sleep(failures**2)
+        seconds = max(WAITS[failures], min(retry_after(cause), MAX_RETRY_AFTER))
+        log.info("%s: %s; trying again in %.0f s", wanted.name, cause, seconds)
+        time.sleep(seconds)
+        failures += 1
     if not wanted.is_at(partial):
         partial.unlink()
         raise InputError(f"{wanted.url}: the download's checksum is wrong; run the command again")

@@ -15,7 +15,7 @@ SAMPLE_RATES = range(4000, 768_001)
 MAX_CHANNELS = 64
 MAX_SECONDS = 14 * 24 * 3600
 MAX_SAMPLE = 1e8
-END_TOLERANCE = 0.011  # seconds: `segments` files round their times
+MAX_OVERSHOOT = 0.5  # seconds past the end that a segment may go, as in Kaldi
 BLOCK_SAMPLES = 2**16
 
 ChannelNumbers = Sequence[int]  # counted from 1, as recorders count their tracks
@@ -50,7 +50,7 @@ class Source(ABC):
         """The samples between two times in seconds."""
         end = self.seconds if end is None else end
         require(
-            end <= self.seconds + END_TOLERANCE and start < self.seconds,
+            end <= self.seconds + MAX_OVERSHOOT and start < self.seconds,
             f"{self.name}: the segment {start:g}-{end:g} s is past its end at {self.seconds:.3f} s",
         )
         first = min(round(start * self.rate), self.length - 1)

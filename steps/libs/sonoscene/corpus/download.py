@@ -15,6 +15,9 @@ from sonoscene.ownership import claim
 from sonoscene.progress import BYTES, progress
 from sonoscene.writing import atomic_write, remove_partials
 
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+ENCRYPTED = 0x1
+
 log = logging.getLogger(__name__)
 
 
@@ -36,6 +39,11 @@ def unpack(path: Path, folder: Path) -> None:
         for member in members:
             name = PurePosixPath(member.filename)
             inside = (folder / name).resolve().is_relative_to(folder.resolve())
+            require(
+                member.compress_type in ZIP_METHODS and not member.flag_bits & ENCRYPTED,
+                f"{member.filename} is packed in a way that Python cannot read; unpack the zip "
+                "with 7-Zip or unzip, and give the folder with --corpus",
+            )
             require(inside, f"{member.filename!r} would be written outside {folder}")
         total = sum(member.file_size for member in members)
         require_space([(folder, total - sum(size_of(folder / m.filename) for m in members))])

@@ -5,6 +5,7 @@ Plain float matrices are read and written a block at a time, which kaldiio canno
 """
 
 import io
+import logging
 import os
 import re
 import struct
@@ -20,6 +21,7 @@ from sonoscene.errors import InputError, error_context, require
 
 MAX_DECODED_VALUES = 2**26  # for compressed and text entries, which are decoded whole
 MAX_VALUE = 1e30
+MAX_ROWS_OVER = 3  # by which a range may pass the end, as in Kaldi
 ENTRY = re.compile(
     r"(?P<path>.+?)(?::(?P<offset>\d{1,18}))?"
     r"(?:\[(?P<rows>\d{1,10}:\d{1,10}|:)?(?:,(?P<columns>\d{1,10}:\d{1,10}|:))?\])?",
@@ -41,6 +43,8 @@ HEADERS = {
     b"CM3": ("<8xii", "u1"),
 }
 
+log = logging.getLogger(__name__)
+
 
 class Matrix:
     """The matrix that a line of an scp file points to, read on demand. A vector is one column."""
@@ -57,7 +61,7 @@ class Matrix:
         )
         with error_context(entry), self.path.open("rb") as file:
             self.read_header(file)
-            self.rows = parse_range(match["rows"], self.stored[0])
+            self.rows = parse_range(match["rows"], self.stored[0], MAX_ROWS_OVER)
             self.columns = parse_range(match["columns"], self.stored[1])
 
     def read_header(self, file: BinaryIO) -> None:
@@ -126,13 +130,16 @@ def path_of(entry: str) -> str:
     return match["path"] if match else entry
 
 
-def parse_range(text: str | None, size: int) -> range:
+def parse_range(text: str | None, size: int, overshoot: int = 0) -> range:
     """The rows or columns of a Kaldi range, which includes its end."""
     if text in (None, ":"):
         return range(size)
     first, last = map(int, str(text).split(":"))
-    require(first <= last < size, f"the range {text} is outside a size of {size}")
-    return range(first, last + 1)
+    fits = first <= last < size + overshoot and first < size
+    require(fits, f"the range {text} is outside a size of {size}")
+    if last >= size:
+        log.warning("cutting the range %s to the %d rows that there are", text, size)
+    return range(first, min(last + 1, size))
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -25,6 +25,7 @@ from sonoscene.writing import has_content, write_text
 STAMP = ".checked"
 CHECKED_TABLES = ("wav.scp", "segments", "reco2layout", "reco2channels", "utt2fold")
 EXCERPT_SECONDS = 10
+ROUNDING_SECONDS = 0.011  # of the times in a `segments` file
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +53,11 @@ class Listed(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[Source]:
-        with open_entry(*self.data.audio_of(self.key)) as source:
+        with open_entry(*self.data.audio_of(self.utterances[0])) as source:
             for key in self.utterances:
                 with error_context(self.data.get("segments").where(key)):
                     source.span(*self.data.segments[key][1:])
+            warn_of_overshoot(source, {key: self.data.segments[key][1:] for key in self.utterances})
             first, last = (self.data.segments[self.utterances[n]] for n in (0, -1))
             yield Excerpt(source, source.span(first.start, last.end)) if self.in_part else source
 
@@ -80,6 +82,14 @@ def list_files(sets: list[DataDir]) -> list[Listed]:
     uses = Counter(recording.entry for recording in recordings)
     parts = (one.unbroken_parts() if uses[one.entry] > 1 else [one] for one in recordings)
     return list(chain.from_iterable(parts))
+
+
+def warn_of_overshoot(source: Source, spans: Mapping[str, tuple[float, float | None]]) -> None:
+    for key, (_, end) in spans.items():
+        if end is not None and (over := end - source.seconds) > ROUNDING_SECONDS:
+            log.warning(
+                "%s: cutting the %.2f s of %s that lie past its end", source.name, over, key
+            )
 
 
 def stereo_fault(source: Source) -> faults.StereoFault | None:

@@ -58,9 +58,10 @@ class Segment(NamedTuple):
 
 def parse_segment(text: str, where: str) -> Segment:
     try:
-        recording, start, end = text.split()
+        recording, start, end, *channel = text.split()
         segment = Segment(recording, float(start), None if float(end) == -1 else float(end))
-        if 0 <= segment.start < (math.inf if segment.end is None else segment.end):
+        is_in_order = 0 <= segment.start < (math.inf if segment.end is None else segment.end)
+        if is_in_order and re.fullmatch(r"[0-9]{0,2}", " ".join(channel)):
             return segment
     except ValueError:
         pass
@@ -126,8 +127,11 @@ class DataDir:
         origins = self.get("utt2uniq")
         return {origins.get(key, key): key for key in reversed(self.utterances)}
 
-    def audio_of(self, recording: str) -> AudioEntry:
-        picks = self.get("reco2channels")
+    def audio_of(self, utterance: str) -> AudioEntry:
+        """A segment's own channel, counted from 0 as Kaldi does, takes the place of any others."""
+        recording, picks = self.segments[utterance].recording, self.get("reco2channels")
+        if channel := self.get("segments").get(utterance, "").split()[3:]:
+            return AudioEntry(self["wav.scp"][recording], None, (int(channel[0]) + 1,))
         with error_context(picks.where(recording)):
             channels = parse_channels(picks[recording]) if recording in picks else None
         return AudioEntry(

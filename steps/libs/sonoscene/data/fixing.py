@@ -6,6 +6,7 @@ import shutil
 from itertools import count
 from pathlib import Path
 
+from sonoscene.audio.files import is_pipe, open_raw
 from sonoscene.data import archive, datadir, feature_store
 from sonoscene.data.datadir import DataDir
 from sonoscene.data.tables import read_table, usual_spellings
@@ -51,6 +52,21 @@ def in_location_order(data: DataDir) -> DataDir:
     return fixed
 
 
+def with_stated_ends(data: DataDir) -> DataDir:
+    """Each end of -1 becomes the recording's length, from reco2dur or else from the audio."""
+    segments = dict(data.get("segments"))
+    for key in (key for key in segments if data.segments[key].end is None):
+        recording, start, _, *channel = segments[key].split()
+        if not (end := data.get("reco2dur").get(recording)):
+            if "wav.scp" not in data.tables or is_pipe(data["wav.scp"][recording]):
+                log.warning("%s keeps its end of -1, as reco2dur lacks %s", key, recording)
+                continue
+            with open_raw(Path(data["wav.scp"][recording])) as source:
+                end = f"{source.seconds:.6f}"
+        segments[key] = " ".join([recording, start, end, *channel])
+    return data.changed({"segments": segments}) if segments else data
+
+
 def found_again(entry: str, directory: Path) -> str:
     """An scp entry, pointed at this directory's own archive if it has been moved."""
     old = archive.path_of(entry)
@@ -63,6 +79,7 @@ def found_again(entry: str, directory: Path) -> str:
 
 def fix(directory: Path) -> None:
     data = in_location_order(common_utterances(DataDir.read_unchecked(directory)))
+    data = with_stated_ends(data)
     usual = usual_spellings(data.get("utt2scene").values())
     tables = {"utt2scene": {key: usual[scene] for key, scene in data.get("utt2scene").items()}}
     for name in ("feats.scp", "vad.scp"):

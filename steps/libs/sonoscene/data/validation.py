@@ -17,6 +17,9 @@ def validate_form(data: DataDir) -> None:
         for number, (line, expected) in enumerate(pairs, 1):
             if None in (line, expected) or line.split() != expected.split() or b"\r" in line:
                 raise InputError(f"{path}:{number}: {fault(name, line)}{data.how_to_fix}")
+    if open_ended := [key for key in data.get("segments") if data.segments[key].end is None]:
+        where = data["segments"].where(open_ended[0])
+        raise InputError(f"{where}: Kaldi's validator refuses an end of -1{data.how_to_fix}")
     locations = data["utt2spk"]
     if key := out_of_location_order(data):
         raise InputError(

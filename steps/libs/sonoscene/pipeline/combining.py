@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sonoscene.data.datadir import OF_FEATURES, SPARSE, TABLES, DataDir
 from sonoscene.data.feature_store import StoredFeatures
+from sonoscene.data.fixing import with_stated_ends
 from sonoscene.data.tables import Table
 from sonoscene.errors import require
 from sonoscene.pipeline import columns
@@ -15,7 +16,7 @@ log = logging.getLogger(__name__)
 def combine(sets: list[DataDir]) -> DataDir:
     """Keep the lists that all of the directories have."""
     if any("segments" in data.tables for data in sets):
-        sets = [with_default(d, "segments", "{} 0 -1") for d in sets]
+        sets = [with_stated_ends(with_default(d, "segments", "{} 0 -1")) for d in sets]
     if any("utt2uniq" in data.tables for data in sets):
         sets = [with_default(d, "utt2uniq", "{}") for d in sets]
     combined = DataDir(Path("the combination"), {})

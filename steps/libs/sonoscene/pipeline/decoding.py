@@ -38,6 +38,10 @@ class Decoded(NamedTuple):
     folds: Mapping[str, str] = {}  # of each utterance, unless that is EVALUATION
     temperatures: Mapping[str, float] = {}  # by fold, unless that is 1
 
+    @property
+    def has_fitted_probabilities(self) -> bool:
+        return self.calibrated or any(value != 1 for value in self.temperatures.values())
+
     def fold_of(self, key: str) -> str:
         return self.folds.get(key, EVALUATION)
 

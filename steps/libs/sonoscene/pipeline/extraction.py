@@ -16,6 +16,7 @@ from typing import NamedTuple
 from sonoscene import config, registry
 from sonoscene.audio.files import is_pipe, open_entry
 from sonoscene.data import feature_store
+from sonoscene.data.audio_checks import warn_of_overshoot
 from sonoscene.data.datadir import AudioEntry, DataDir, require_distinct
 from sonoscene.data.feature_store import Index
 from sonoscene.data.tables import grouped
@@ -67,6 +68,7 @@ class Batch:
             for feature in features:
                 streaming.require_channels(feature, source)
             samples = sum(len(source.span(*span)) for span in self.spans.values())
+            warn_of_overshoot(source, self.spans)
         return samples / source.rate * len(features)
 
 
@@ -95,13 +97,13 @@ def batches(data: DataDir) -> Iterator[Batch]:
     segments = data.segments
     by_recording = grouped({key: segment.recording for key, segment in segments.items()})
     for recording, utterances in by_recording.items():
-        audio = data.audio_of(recording)
-        spans: dict[int, dict[str, tuple[float, float | None]]] = {}
+        own: dict[tuple[str, int], Batch] = {}
         for key in sorted(utterances, key=lambda key: segments[key].start):
+            audio = data.audio_of(key)
             number = 0 if is_pipe(audio.entry) else int(segments[key].start // BATCH_SECONDS)
-            spans.setdefault(number, {})[key] = segments[key][1:]
-        for some in spans.values():
-            yield Batch(data["wav.scp"].where(recording), audio, some)
+            empty = Batch(data["wav.scp"].where(recording), audio, {})
+            own.setdefault((str(audio.channels), number), empty).spans[key] = segments[key][1:]
+        yield from own.values()
 
 
 def packs_of(batches: list[Batch], digests: FileDigests) -> Iterator[list[Batch]]:
@@ -270,6 +272,7 @@ def run_task(task: Task) -> None:
 
 def write_batch(batch: Batch, writers: Mapping[Feature, feature_store.ArchiveWriter]) -> None:
     with error_context(batch.where), open_entry(*batch.audio) as source:
+        warn_of_overshoot(source, batch.spans)
         for utterance, span in batch.spans.items():
             made = streaming.extract(list(writers), source, source.span(*span))
             for feature, tracks in made.tracks.items():

@@ -33,8 +33,8 @@ def write_clip(data: DataDir, mistake: SegmentPrediction, directory: Path) -> st
     """Its address from the page, or "" where the audio is no file."""
     if is_pipe(mistake.file) or not Path(mistake.file).is_file():
         return ""
-    recording, start, end = data.segments[data.first_tracks[mistake.utterance]]
-    audio = data.audio_of(recording)
+    listed = data.first_tracks[mistake.utterance]
+    audio, (_, start, end) = data.audio_of(listed), data.segments[listed]
     name = f"{clips.FOLDER}/{digest(audio, file_status(Path(mistake.file)), start, end)}.flac"
     if not (directory / name).exists():
         with open_entry(*audio) as source:

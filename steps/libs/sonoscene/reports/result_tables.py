@@ -54,6 +54,10 @@ def accuracy(outcomes: Outcomes, title: str) -> PageTable:
     )
     if any(columns["confidence gap"]):
         note += " The confidence gap is how far its probabilities lie from how often it is right."
+    if raw := [s for s in systems if not outcomes.decoded[s].has_fitted_probabilities]:
+        note += (
+            f" The probabilities of {', '.join(raw)} were not fitted, which raises the log loss."
+        )
     if silent := int((outcomes.predicted == NO_SCENE).all(axis=1).sum()):
         note += f" {silent} segment(s) are all digital silence, get no scene and count as wrong."
     return table_of(title, columns, note)

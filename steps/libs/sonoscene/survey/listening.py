@@ -20,7 +20,7 @@ from sonoscene.survey.stretches import Stretch
 from sonoscene.text import read_json
 
 VERSION = 1  # raised when the same audio gives other numbers
-GROUPED_BY = ("texture", "bands")
+GROUPED_BY = ("bands", "texture")
 DROPOUT, ONE_SIDED_DROPOUT = "digital dropout", "dropout in one channel"
 
 
