@@ -14,6 +14,7 @@ from support import (
     scene_sound,
     write_audio,
     write_corpus,
+    write_week,
 )
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,6 +23,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def test_the_guide_and_then_the_api(tmp_path):
     write_corpus(tmp_path / "recordings")
     write_audio(tmp_path / "site.wav", scene_sound("hiss", 12, seed=9))
+    scenes = write_week(tmp_path / "site")
+    rows = (f"site/{name},{scene},site\n" for name, scene in scenes.items())
+    (tmp_path / "labels.csv").write_text("file,scene,location\n" + "".join(rows))
     command = (
         """sonoscene() { python3 -c 'from sonoscene.cli.command import main; main()' "$@"; }\n"""
     )
@@ -29,7 +33,9 @@ def test_the_guide_and_then_the_api(tmp_path):
         shutil.which("bash"), "-ec", command + "".join(examples("guide.md", "sh")), cwd=tmp_path
     )
     assert "site.wav\thiss\t" in guide.stdout
-    assert {row["scene"] for row in read_csv(tmp_path / "survey/timeline.csv")} == {"hiss"}
+    assert {
+        row["file"]: row["scene"] for row in read_csv(tmp_path / "survey/timeline.csv")
+    } == scenes
     printed = [
         run(sys.executable, "-c", code, cwd=tmp_path).stdout
         for code in examples("api.md", "python")

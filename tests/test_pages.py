@@ -65,8 +65,16 @@ def pages(trained, week, tmp_path_factory):
     }
 
 
+def table_with(page, name):
+    """The timeline's table that has this column."""
+    models = "[...Bokeh.documents[0].all_models]"
+    return page.evaluate(f"{models}.find(one => one.data?.{name}?.length).data")
+
+
 def shown_seconds(page):
-    return np.ptp(page.evaluate("document.getElementById('timeline').layout.xaxis.range"))
+    return page.evaluate(
+        "(r => r.end - r.start)(Bokeh.documents[0].roots()[0].children[0].x_range)"
+    )
 
 
 def test_the_report_has_the_papers_figures_and_needs_no_other_file(trained):
@@ -113,17 +121,15 @@ def test_clips_play(pages, visit, name):
 def test_the_timeline_zooms_from_a_week_to_a_window_by_mouse_and_keyboard(week, visit):
     page = visit(week[0] / "out/survey.html")
     week_seconds = shown_seconds(page)
-    labels, spectra = page.evaluate("document.getElementById('timeline').data.map(one => one.z)")[
-        :2
-    ]
-    assert week_seconds > 6 * 86_400 and None not in labels[0] and None not in spectra[10]
+    assert week_seconds > 6 * 86_400
+    for name in ("colour", "level"):  # neither the scenes nor the spectrogram have holes
+        left, right = (np.unique(table_with(page, name)[side]) for side in ("left", "right"))
+        assert np.allclose(left[1:], right[:-1]) and right[-1] - left[0] > 0.99 * week_seconds
 
     box = page.locator("#timeline").bounding_box()
     x, y = box["x"] + box["width"] / 2, box["y"] + 300
     page.mouse.move(x, y, steps=3)
-    assert re.search(
-        r"2026-05-0\d .*group.*LAeq -\d", page.locator(".hovertext").first.text_content()
-    )
+    assert re.search(r"2026-05-0\d .*group.*LAeq -\d", page.locator(".tip").first.text_content())
     page.mouse.down()
     page.mouse.move(x + 100, y, steps=5)
     page.mouse.up()

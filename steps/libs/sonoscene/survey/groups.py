@@ -10,7 +10,7 @@ from sonoscene.models.grouping import Grouping
 from sonoscene.survey.measuring import Piece
 
 MAX_GROUPS = 24
-MAX_SAMPLE = 2500  # the windows that decide the groups
+MAX_SAMPLE = 1500  # the windows that decide the groups
 BLOCK_ROWS = 500
 
 
@@ -36,7 +36,7 @@ def feature_blocks(chosen: Sequence[tuple[Piece, list[int]]]) -> Iterator[Array]
 def find_groups(
     chosen: Sequence[tuple[Piece, list[int]]], widths: Sequence[int]
 ) -> tuple[Array, Array]:
-    """Each window's group, from 1 for the largest, and its distance from that group's centre."""
+    """Each window's group, from 1 for the largest, and its distance from the nearest centre."""
     total = sum(len(rows) for _, rows in chosen)
     if not total:
         return np.zeros(0, int), np.zeros(0)
@@ -45,8 +45,8 @@ def find_groups(
     lots = iter(sampled)
     sample = [(piece, [row for row in rows if next(lots)]) for piece, rows in chosen]
     grouping = Grouping(np.vstack(list(feature_blocks(sample))), widths, count_groups(total))
-    distances = np.vstack([grouping.distances(block) for block in feature_blocks(chosen)])
-    groups = distances.argmin(axis=1)
+    to_centres = map(grouping.distances, feature_blocks(chosen))
+    groups, distances = map(np.concatenate, zip(*((d.argmin(1), d.min(1)) for d in to_centres)))
     groups[sampled] = grouping.groups
     ranks = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))
-    return ranks[groups] + 1, distances[np.arange(total), groups]
+    return ranks[groups] + 1, distances

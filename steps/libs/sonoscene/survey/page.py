@@ -1,7 +1,7 @@
 """The page of a survey: its words and tables. `page_data` has what its scripts draw."""
 
 from collections.abc import Iterator, Mapping
-from importlib import resources
+from importlib import metadata
 
 from sonoscene.pipeline.model import Model
 from sonoscene.reports import page
@@ -17,6 +17,7 @@ from sonoscene.text import printable
 from sonoscene.version import __version__
 
 PROBLEMS_SHOWN = 50
+BOKEH_SCRIPTS = ("bokeh/server/static/js/bokeh.min.js", "bokeh/server/static/js/bokeh-api.min.js")
 
 
 def hms(seconds: float) -> str:
@@ -181,6 +182,7 @@ def opening(survey: Survey, model: Model | None) -> page.Opening:
 def render(
     survey: Survey, model: Model | None, excerpts: Excerpts, clips: Mapping[float, str]
 ) -> Iterator[str]:
+    bokeh = metadata.distribution("bokeh")  # only its scripts are used, and importing it is slow
     return page.render(
         "survey.html",
         opening(survey, model),
@@ -196,5 +198,5 @@ def render(
         number=number,
         facts=page_data.facts(survey, colours),
         arrays=page_data.arrays(survey),
-        plotly=resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
+        libraries=(bokeh.locate_file(name).read_text("utf-8") for name in BOKEH_SCRIPTS),
     )

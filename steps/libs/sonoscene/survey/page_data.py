@@ -21,6 +21,7 @@ PALETTE = (
     *("#1bbccc", "#14305e", "#f5cf47", "#0d5c3f", "#7d1238", "#9ec5f0", "#ffb199", "#9be08a"),
     *("#cdb0ee", "#d4b483", "#5a4fff", "#5f7000", "#00a08a", "#b0008e", "#5e8ca0", "#b84a00"),
 )
+NO_LEVEL = -(2**15)  # among levels in hundredths of a dB
 GREYS = {NO_SCENE: "#d9d9d9", UNKNOWN: "#595959"}
 
 
@@ -79,12 +80,14 @@ def arrays(survey: Survey) -> Iterator[tuple[str, str, str]]:
         return name, kind, base64.b64encode(array.data).decode()
 
     def levels(name: str) -> Iterator[float]:
-        return (getattr(w, name) if survey.has_level(w) else math.nan for w in windows)
+        for window in windows:
+            level = min(max(getattr(window, name), -300), 300)
+            yield round(100 * level) if survey.has_level(window) else NO_LEVEL
 
     yield column("start", "Float64", (w.start for w in windows))
     yield column("length", "Float32", (w.end - w.start for w in windows))
     for name in ("laeq", "la10", "la90", "lafmax"):
-        yield column(name, "Float32", levels(name))
+        yield column(name, "Int16", levels(name))
     yield column("label", "Uint16", (labels[w.label] for w in windows))
     yield column("uncertain", "Uint8", (w.uncertain for w in windows))
     yield column("clipped", "Uint8", (w.clipped for w in windows))
@@ -92,6 +95,8 @@ def arrays(survey: Survey) -> Iterator[tuple[str, str, str]]:
     if any(math.isfinite(window.diffuseness) for window in windows):
         for name in ("azimuth", "elevation", "diffuseness"):
             yield column(name, "Float32", (getattr(w, name) for w in windows))
-    yield column("spectrumStart", "Float64", spectrogram.starts)
-    yield column("spectrumLength", "Float32", spectrogram.lengths)
-    yield "spectra", "Uint8", base64.b64encode(spectrogram.levels).decode()
+    yield "spectra", "Uint8", base64.b64encode(spectrogram.of_windows).decode()
+    if spectrogram.is_fine:
+        yield column("secondStart", "Float64", spectrogram.starts)
+        yield column("secondLength", "Float32", spectrogram.lengths)
+        yield "secondSpectra", "Uint8", base64.b64encode(spectrogram.of_seconds).decode()

@@ -48,7 +48,8 @@ class Day(NamedTuple):
 def energy_mean(levels: Array, seconds: Array) -> Array:
     """Along the first axis. A level that is NaN was not measured."""
     levels = np.asarray(levels, float)
-    energy, time = seconds @ np.nan_to_num(10 ** (levels / 10)), seconds @ ~np.isnan(levels)
+    energy = seconds @ np.fmax(np.exp(levels * (math.log(10) / 10)), 0)
+    time = seconds @ ~np.isnan(levels)
     with np.errstate(divide="ignore", invalid="ignore"):
         return 10 * np.log10(energy / time)
 
@@ -69,11 +70,11 @@ class Periods:
         starts = times - times % DAY % self.length
         # When the clocks go back, the hour that comes twice has periods of its own.
         offset = clock_time.utcoffset() if clock_time and self.length <= HOUR else None
-        for start in np.unique(starts).tolist():
+        for start in dict.fromkeys(starts.tolist()):
             if (start, offset) != self.key:
                 self.finish()
                 self.key, self.ends = (start, offset), self.ends_of(start, clock_time)
-            self.seconds.append(seconds[starts == start])
+            self.seconds.append(seconds.compress(starts == start))
             self.clipped |= clipped
 
     def ends_of(
@@ -121,7 +122,7 @@ class Days:
         parts = np.searchsorted(self.edges, since_start, "right") - 1
         measured = seconds["measured"].astype(float)
         energy = measured * 10 ** (seconds["laeq"].astype(float) / 10)
-        for day in np.unique(days):
+        for day in set(days.tolist()):
             own = days == day
             self.sums[int(day)] += [np.bincount(parts[own], x[own], 3) for x in (energy, measured)]
 

@@ -66,7 +66,7 @@ class Window:
     file_start: float = 0  # seconds into `file`
     path: str = ""  # of `file`, in full
     group: int | None = None  # without a model, counted from 1
-    distance: float = math.nan  # from the centre of its group
+    distance: float = math.nan  # from the nearest centre of a group
     source: str = ""  # the likeliest
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 from sonoscene.arrays import Array
 from sonoscene.survey.periods import energy_mean
 
-MAX_FINE_SECONDS = 20_000  # a longer survey has a column for each window, and not for each second
+MAX_FINE_SECONDS = 20_000  # up to which each second is kept, besides each window
 RANGE_DB = (-154, 100)  # relative to a full-scale sine
 
 
@@ -15,19 +15,20 @@ class Spectrogram:
     def __init__(self, seconds: float, offset_db: float) -> None:
         self.is_fine = seconds <= MAX_FINE_SECONDS
         self.floor_db = RANGE_DB[0] - 1 + offset_db
-        self.starts, self.lengths = array("d"), array("f")
-        self.levels = bytearray()  # dB above the floor, band by band; 0 where there is none
+        self.starts, self.lengths = array("d"), array("f")  # of the seconds
+        self.of_windows, self.of_seconds = bytearray(), bytearray()
 
-    def add(self, start: float, end: float, seconds: Array) -> None:
-        if not len(seconds):
-            return
+    def add(self, start: float, seconds: Array) -> None:
+        self.of_windows += as_bytes(
+            energy_mean(seconds["bands"], seconds["measured"].astype(float))
+        )
         if self.is_fine:
             self.starts.extend((start + seconds["start"].astype(float)).tolist())
             self.lengths.extend(seconds["length"].tolist())
-            levels = seconds["bands"].astype(float)
-        else:
-            self.starts.append(start)
-            self.lengths.append(end - start)
-            levels = energy_mean(seconds["bands"], seconds["measured"].astype(float))
-        steps = np.round(np.clip(levels, *RANGE_DB)) - (RANGE_DB[0] - 1)
-        self.levels += np.where(np.isnan(steps), 0, steps).astype(np.uint8).tobytes()
+            self.of_seconds += as_bytes(seconds["bands"])
+
+
+def as_bytes(levels: Array) -> bytes:
+    """dB above the floor, and 0 where there is no level."""
+    steps = np.rint(levels.clip(*RANGE_DB)) - (RANGE_DB[0] - 1)
+    return np.fmax(steps, 0).astype(np.uint8).tobytes()

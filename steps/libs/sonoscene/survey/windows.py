@@ -1,6 +1,7 @@
 """From the measurements of a survey's pieces to its windows, periods and days."""
 
 import math
+from array import array
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -46,7 +47,7 @@ class Assembly:
         self.names = cache(lambda path: (problems.name(path), problems.full_name(path)))
         self.stretches: list[list[Window]] = []
         self.last: tuple[object, float] | None = None  # the latest window's stretch and end
-        self.votes: list[Array] = []  # for the scenes, of each window in the latest stretch
+        self.votes = array("d")  # for the scenes, of each window in the latest stretch
         self.source_scores: list[Array] = []
         self.to_group: list[tuple[Piece, list[int]]] = []
 
@@ -65,7 +66,7 @@ class Assembly:
                 self.append(
                     window, piece.stretch, measured.probabilities[row] * measured.known[row]
                 )
-                self.spectrogram.add(window.start, window.end, seconds[: len(seconds) * comparable])
+                self.spectrogram.add(window.start, seconds[: len(seconds) * comparable])
                 kept.append(row)
         if self.listener.sources and kept:
             self.add_sources(measured.features[kept])
@@ -130,14 +131,15 @@ class Assembly:
             self.smooth_latest()
             self.stretches.append([])
         self.stretches[-1].append(window)
-        self.votes.append(votes)
+        self.votes.extend(votes.tolist())
         self.last = stretch, window.end
 
     def smooth_latest(self) -> None:
-        if self.votes and self.listener.model:
+        if self.votes:
+            votes = np.reshape(self.votes, (-1, len(self.listener.scenes)))
             settings = self.options.smooth_windows, self.options.min_probability
-            smooth(self.stretches[-1], np.array(self.votes), self.listener.scenes, *settings)
-        self.votes = []
+            smooth(self.stretches[-1], votes, self.listener.scenes, *settings)
+        self.votes = array("d")
 
     def add_sources(self, features: Array) -> None:
         """For the latest windows. The sources' columns come last, after a flag."""

@@ -11,11 +11,15 @@ for (const { dataset, textContent } of document.querySelectorAll("script[data-ki
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   data[dataset.name] = new window[`${dataset.kind}Array`](bytes.buffer);
 }
+for (const name of ["laeq", "la10", "la90", "lafmax"]) {
+  data[name] = new Float32Array(data[name]).map((hundredths) => (hundredths > -(2 ** 15) ? hundredths / 100 : NaN));
+}
 const count = data.start.length;
 const endOf = (i) => data.start[i] + data.length[i];
 const whole = [data.start[0], endOf(count - 1)];
+const fileStarts = facts.files.map(([, start]) => start);
 const hasClock = facts.clockChanges.length > 0;
-const energy = (level) => 10 ** (level / 10);
+const energy = (level) => Math.exp((level * Math.LN10) / 10);
 const decibels = (sum, seconds) => (seconds ? 10 * Math.log10(sum / seconds) : null);
 
 function wallClock(time) {
@@ -54,7 +58,6 @@ class Bins {
   constructor([from, to], size) {
     Object.assign(this, { from, to, size, width: (to - from) / size });
     this.fromAfar = data.length[0] < 2 * this.width;
-    this.times = Array.from({ length: size }, (_, bin) => from + (bin + 0.5) * this.width);
   }
 
   // Calls `visit(row, bin, seconds)` for each row of a series and each bin that shows it.
@@ -62,12 +65,10 @@ class Bins {
     for (let row = indexAt(starts, this.from); starts[row] < this.to; row++) {
       const end = starts[row] + lengths[row];
       const bridged = this.fromAfar && starts[row + 1] - end <= longestPause;
-      const [first, last] = [starts[row], bridged ? starts[row + 1] : end].map(
-        (time) => (time - this.from) / this.width,
-      );
-      const [firstBin, endBin] = last - first >= 1
-        ? [Math.round(first), Math.round(last)]
-        : [Math.floor(first), Math.floor(first) + 1];
+      const first = (starts[row] - this.from) / this.width;
+      const last = ((bridged ? starts[row + 1] : end) - this.from) / this.width;
+      const firstBin = last - first >= 1 ? Math.round(first) : Math.floor(first);
+      const endBin = last - first >= 1 ? Math.round(last) : firstBin + 1;
       for (let bin = Math.max(firstBin, 0); bin < Math.min(endBin, this.size); bin++) {
         visit(row, bin, lengths[row]);
       }
@@ -79,11 +80,9 @@ class Bins {
     const bins = Array(this.size).fill(null);
     this.each(data.start, data.length, (row, bin, seconds) => {
       const own = (bins[bin] ??= {
-        first: row, row, votes: new Map(), seconds: 0, energy: 0, la10: 0, la90: 0, lafmax: -Infinity,
+        first: row, row, votes: new Uint32Array(facts.labels.length), seconds: 0, energy: 0, la10: 0, la90: 0, lafmax: -Infinity,
       });
-      const votes = (own.votes.get(data.label[row]) ?? 0) + 1;
-      own.votes.set(data.label[row], votes);
-      if (votes > own.votes.get(data.label[own.row])) own.row = row;
+      if (++own.votes[data.label[row]] > own.votes[data.label[own.row]]) own.row = row;
       own.last = row;
       own.clipped ||= data.clipped[row];
       if (Number.isNaN(data.laeq[row])) return;
@@ -105,15 +104,18 @@ class Bins {
   spectra() {
     const bands = facts.bands.length, energies = Float64Array.from({ length: 256 }, (_, n) => energy(n));
     const sums = new Float64Array(this.size * bands), times = new Float64Array(this.size * bands);
-    this.each(data.spectrumStart, data.spectrumLength, (row, bin, seconds) => {
+    const [starts, lengths, spectra] = data.secondSpectra && !this.fromAfar
+      ? [data.secondStart, data.secondLength, data.secondSpectra]
+      : [data.start, data.length, data.spectra];
+    this.each(starts, lengths, (row, bin, seconds) => {
       for (let band = 0; band < bands; band++) {
-        const steps = data.spectra[row * bands + band];
+        const steps = spectra[row * bands + band];
         if (!steps) continue;
         sums[bin * bands + band] += seconds * energies[steps];
         times[bin * bands + band] += seconds;
       }
     });
-    return facts.bands.map((_, band) => this.times.map((_, bin) => {
+    return facts.bands.map((_, band) => Array.from({ length: this.size }, (_, bin) => {
       const level = decibels(sums[bin * bands + band], times[bin * bands + band]);
       return level === null ? null : level + facts.floor;
     }));

@@ -63,7 +63,7 @@ function windowNames() {
 
 // A row for each run of windows with one name, cut at the ends of the files.
 function labelRows() {
-  const runs = [], fileStarts = facts.files.map(([, start]) => start), rows = [];
+  const runs = [], rows = [];
   windowNames().forEach((name, row) => {
     const last = runs.at(-1);
     if (name && last?.name === name && Math.abs(last.end - data.start[row]) < 0.01) last.end = endOf(row);
@@ -101,7 +101,7 @@ function onEdit(input, edit) {
   });
   input.addEventListener("change", () => {
     showEdits();
-    drawTimeline();
+    show(...shown);
   });
 }
 
