@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from importlib import metadata
+from pathlib import Path
 
 from sonoscene.pipeline.model import Model
 from sonoscene.reports import page
@@ -198,5 +199,5 @@ def render(
         number=number,
         facts=page_data.facts(survey, colours),
         arrays=page_data.arrays(survey),
-        libraries=(bokeh.locate_file(name).read_text("utf-8") for name in BOKEH_SCRIPTS),
+        libraries=(Path(str(bokeh.locate_file(name))).read_text("utf-8") for name in BOKEH_SCRIPTS),
     )
