@@ -26,4 +26,6 @@ if $full; then
   tests/install_tools.sh kaldi python slurm chromium sox ffmpeg
   set -- -m "" "$@"
 fi
+# The tests start Python thousands of times, and may be run where it writes no bytecode itself.
+python3 -m compileall -q steps/libs
 python3 -m pytest -n auto --dist loadfile "$@"

@@ -47,7 +47,8 @@ def table(days, text):
 
 
 def test_only_the_labelled_stretches_are_learnt(days, tmp_path):
-    recipe("custom", "--labels", table(days, TABLE), "--segment-seconds=2", "--work-dir", tmp_path)
+    options = ["--labels", table(days, TABLE), "--segment-seconds=2", "--work-dir", tmp_path]
+    assert "If they are all from one site" in recipe("custom", *options).stdout
     assert accuracies(tmp_path) == {"best": 1}
     rows = read_csv(tmp_path / "exp/best/predictions.tsv", "\t")
     found = [(r["file"][-8:], float(r["start"]), float(r["end"]), r["answer"]) for r in rows]
@@ -123,6 +124,7 @@ def test_audacity_labels_beside_the_audio(days):
     spectral = "0,000000\t4,000000\thum\r\n\\\t100,0\t300,0\r\n4,500000\t8,500000\tWhistle\r\n"
     (days / "day2_labels.txt").write_bytes(spectral.encode("utf-8-sig"))
     (days / "notes.txt").write_text("Windy on the second day.\n")
+    (days / "meter.txt").write_text("0\t41.5\t48.0\n1\t42.0\t47.5\n")
     write_audio(days / "day3.wav", scene_sound("hum", 3, 3, RATE), RATE)
     assert segments(days) == EXPECTED and segments(days / "day1.txt") == EXPECTED[:4]
     write_audio(days / "tuesday/day4.wav", scene_sound("hum", 3, 4, RATE), RATE)
@@ -135,6 +137,12 @@ def test_audacity_labels_beside_the_audio(days):
         segments(days)
 
 
+def test_a_spoilt_label_file_is_not_passed_over(days):
+    (days / "day1.txt").write_text("0\tfour\thum\n4.5\t8.5\twhistle\n")
+    with pytest.raises(InputError, match="day1.txt:1: 'four' is no time"):
+        segments(days)
+
+
 def test_raven_tables_beside_the_audio(days):
     rows = "".join(
         f"{n}\t{view} 1\t1\t{start}\t{start + 4}\t0.0\t{scene}\n"
@@ -142,7 +150,7 @@ def test_raven_tables_beside_the_audio(days):
         for view in ("Waveform", "Spectrogram")
     )
     (days / "day1.Table.1.selections.txt").write_text(RAVEN.format("Annotation") + rows)
-    (days / "day2.selections.txt").write_text(RAVEN.format("Kind of sound") + rows)
+    (days / "day2.selections.txt").write_text("Day 2\n" + RAVEN.format("Kind") + rows)
     assert segments(days) == EXPECTED
 
 

@@ -226,7 +226,7 @@ def test_users_text_stays_text_and_silence_is_no_scene(tmp_path):
         assert (
             "<img src=x" not in text
             and "<b>" not in text
-            and "1 utterance(s) are all digital silence" in text
+            and "1 segment(s) are all digital silence" in text
         )
     run(
         "steps/survey.py",

@@ -151,7 +151,8 @@ def test_reporting_writes_only_the_reports(project):
     run("steps/report.py", "--systems", "mfcc_gmm baseline_gmm", project.work)
     files = filter(lambda path: path.is_file(), project.work.rglob("*"))
     written = {path for path in files if before.get(path) != path.stat().st_ctime_ns}
-    assert {path.parent for path in written} == {project.work / "exp"}
+    others = {path.name for path in written if path.parent.name not in ("exp", "clips")}
+    assert others == {"predictions.tsv", ".sonoscene"}
 
 
 def test_two_runs_at_once_and_a_full_disk_give_the_results_of_one(project, tmp_path):

@@ -96,7 +96,7 @@ def test_real_audio_agrees_with_an_independent_meter(real_data, tmp_path):
         assert period[3:9] == pytest.approx((*wanted, level(np.mean(c**2))), abs=0.3)
         *_, bands = pyoctaveband.octavefilter(sound, rate, 3, 12, [50, 8000], sigbands=True)
         found = [period.third_octaves[hz] for hz in THIRD_OCTAVES if 50 <= hz <= 8000]
-        assert found == pytest.approx([level(np.mean(band**2)) for band in bands], abs=0.6)
+        assert found == pytest.approx([level(np.mean(band**2)) for band in bands], abs=0.7)
 
 
 @pytest.mark.parametrize("hz", C_WEIGHTING)

@@ -47,7 +47,8 @@ def claim(directory: Path, names: Iterable[str]) -> Iterator[None]:
 
 
 def discard(directory: Path, names: Iterable[str] | None = None) -> None:
-    """Delete those of `names` that we made, or all the files that we made."""
+    """Delete those of `names` that we made, or all the files that we made. Folders stay."""
     ours = set(owned_files(directory))
     for name in ours if names is None else ours.intersection(names):
-        (directory / name).unlink(missing_ok=True)
+        if not (directory / name).is_dir():
+            (directory / name).unlink(missing_ok=True)

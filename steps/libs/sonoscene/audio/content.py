@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sonoscene.arrays import Array

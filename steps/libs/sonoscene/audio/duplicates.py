@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 

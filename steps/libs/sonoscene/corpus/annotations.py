@@ -5,34 +5,45 @@ import io
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from sonoscene.audio.folders import find_audio
 from sonoscene.corpus.recordings import Recording
-from sonoscene.corpus.spreadsheets import read_text_table
+from sonoscene.corpus.spreadsheets import decode, read_sheets
 from sonoscene.corpus.stretches import parse_seconds
 from sonoscene.errors import InputError, error_context, require
 
 # day3.txt, day3_labels.txt, day3.wav.txt and day3.Table.1.selections.txt all belong to day3.wav.
 ENDING = re.compile(r"(\.Table\.\d+)?([-_. ](selections?|labels?))?\.txt$", re.IGNORECASE)
-AUDACITY_LINE = re.compile(r"\s*-?[\d.,]+\t-?[\d.,]+(\t|\r|\n|$)")
+AUDACITY_LINE = re.compile(r'^(?: *"?-?\d[\d.,:E+-]*"? *\t){2}(?P<label>.*)', re.MULTILINE)
 BEGIN, END, FILE, OFFSET = "begin time (s)", "end time (s)", "begin file", "file offset (s)"
 RAVEN_LABELS = ("scene", "label", "class", "annotation", "tags", "species", "common name")
 RAVEN_OWN = re.compile(r"selection|view|channel|(begin|end) .*|.*\(.*\)|")  # measures have units
-MAX_BYTES = 64 * 2**20
+OPENING_BYTES = 8192  # by which a file is recognised
 
 log = logging.getLogger(__name__)
 
 
-def first_line(path: Path) -> str:
-    if path.suffix.lower() != ".txt" or not path.is_file() or path.stat().st_size > MAX_BYTES:
+def opening(path: Path) -> str:
+    if path.suffix.lower() != ".txt" or not path.is_file():
         return ""
-    return read_text_table(path).lstrip().partition("\n")[0]
+    with path.open("rb") as file:
+        return decode(file.read(OPENING_BYTES))
+
+
+def is_raven(path: Path) -> bool:
+    return BEGIN in opening(path).lower()
 
 
 def is_annotation(path: Path) -> bool:
-    line = first_line(path)
-    return bool(AUDACITY_LINE.match(line)) or BEGIN in line.lower()
+    return is_raven(path) or bool(AUDACITY_LINE.search(opening(path)))
+
+
+def has_words(path: Path) -> bool:
+    """A meter's log or a track of positions looks like Audacity's labels, but has only numbers."""
+    labels = (line["label"] for line in AUDACITY_LINE.finditer(opening(path)))
+    return is_raven(path) or any(label[:1].isalpha() for label in labels)
 
 
 class AudioByName:
@@ -47,12 +58,13 @@ class AudioByName:
     def named(self, folder: Path, name: str) -> list[Path]:
         return self.paths.get((folder, name.casefold()), [])
 
+    def fitting(self, labels: Path) -> list[Path]:
+        folder = labels.parent
+        return self.named(folder, labels.stem) or self.named(folder, ENDING.sub("", labels.name))
+
     def beside(self, labels: Path) -> Path:
-        names = labels.stem, ENDING.sub("", labels.name)
-        found = self.named(labels.parent, names[0]) or self.named(labels.parent, names[1])
-        require(
-            found, f"{labels}: no audio file beside it is called {names[1]}; rename one of them"
-        )
+        found = self.fitting(labels)
+        require(found, f"{labels}: no audio file beside it has its name; rename one of them")
         require(len(found) == 1, f"{labels}: fits {' and '.join(path.name for path in found)}")
         return found[0]
 
@@ -60,14 +72,16 @@ class AudioByName:
 def find_annotations(audio: Sequence[Path]) -> list[Path]:
     """The label files in the folders that hold this audio."""
     beside = (path for folder in {path.parent for path in audio} for path in folder.iterdir())
-    return sorted(path for path in beside if not path.name.startswith(".") and is_annotation(path))
+    found = sorted(path for path in beside if not path.name.startswith(".") and is_annotation(path))
+    files = AudioByName(audio if found else ())
+    return [path for path in found if files.fitting(path) or has_words(path)]
 
 
 def read_annotations(paths: Sequence[Path], audio: Sequence[Path] = ()) -> list[Recording]:
     """Their stretches, without a location. By default the audio is looked for beside the first."""
     files, recordings = AudioByName(audio or find_audio(paths[0].parent)), []
     for path in paths:
-        reader = read_raven if BEGIN in first_line(path).lower() else read_audacity
+        reader = read_raven if is_raven(path) else read_audacity
         stretches = list(reader(path, files))
         recordings += [one for one in stretches if one.start != one.end]
         if points := sum(one.start == one.end for one in stretches):
@@ -78,7 +92,7 @@ def read_annotations(paths: Sequence[Path], audio: Sequence[Path] = ()) -> list[
 
 
 def numbered_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    lines = io.StringIO(read_text_table(path))
+    lines = io.StringIO(next(read_sheets(path)))
     with error_context(path, csv.Error):
         for number, cells in enumerate(csv.reader(lines, "excel-tab", quoting=csv.QUOTE_NONE), 1):
             if "".join(cells).strip():
@@ -106,13 +120,16 @@ def label_column(where: str, names: list[str]) -> str:
 
 def read_raven(path: Path, files: AudioByName) -> Iterator[Recording]:
     """A table of several files times its rows from the first, and gives each one's offset too."""
-    (header, cells), *rows = numbered_rows(path)
+    (header, cells), *rows = dropwhile(
+        lambda row: BEGIN not in "".join(row[1]).lower(), numbered_rows(path)
+    )
     names = [cell.lower() for cell in cells]
     require({BEGIN, END} <= set(names), f"{header}: expected Begin Time (s) and End Time (s)")
     label, named = label_column(header, names), set()
     for where, cells in rows:
         row = dict.fromkeys(names, "") | dict(zip(names, cells))
         with error_context(where):
+            require(not any(cells[len(names) :]), "has more cells than the header")
             begin, end = parse_seconds(row[BEGIN]), parse_seconds(row[END])
             start = parse_seconds(row[OFFSET]) if OFFSET in row else begin
             named.add(name := re.split(r"[\\/]", row.get(FILE) or row.get("begin path", ""))[-1])

@@ -78,6 +78,7 @@ def read_collection(
     recordings = respelt(respelt(recordings, "scene"), "location")
     headers = read_headers(recordings, layout, channels)
     resolve_origins([header.origin for header in headers.values()])
+    maybe_one_site = has_loose_file_of_several_scenes(recordings)
     recordings, how = locate(fit_to_files(recordings, headers), headers, root)
     log.info("%s", how)
     if any(one.fold is not None for one in recordings):
@@ -87,11 +88,18 @@ def read_collection(
         "source": str(source.absolute()),
         "table_digest": table_digest(source),
         "notes": [how],
+        "maybe_one_site": maybe_one_site,
         "warnings": format_warnings(recordings, headers),
     }
     for warning in about["warnings"]:
         log.warning("%s", warning)
     return Collection(recordings, headers, segment_seconds, about)
+
+
+def has_loose_file_of_several_scenes(recordings: list[Recording]) -> bool:
+    """As from a recorder that was left in one place."""
+    labels = {(one.path, one.scene) for one in recordings if not one.location}
+    return len(labels) > len(dict(labels))
 
 
 def table_digest(path: Path) -> str | None:

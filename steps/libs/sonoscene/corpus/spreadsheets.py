@@ -30,10 +30,6 @@ def read_sheets(path: Path) -> Iterator[str]:
         yield text
 
 
-def read_text_table(path: Path) -> str:
-    return decode(path.read_bytes())
-
-
 def decode(content: bytes) -> str:
     """By its byte-order mark, else as UTF-8 if it is that, else as Excel's Western code page."""
     from bs4 import UnicodeDammit  # slow to import

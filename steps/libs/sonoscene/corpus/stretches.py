@@ -12,7 +12,7 @@ from sonoscene.errors import InputError, require, require_none
 
 TIME = re.compile(
     r"(?:(?:(?P<hours>\d{1,3}):)?(?P<minutes>\d{1,5}):(?=[0-5]\d(?!\d)))?"
-    r"(?P<seconds>(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d)?) ?(?:s|sec|secs|seconds)?",
+    r"(?P<seconds>(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?0?\d)?) ?(?:s|sec|secs|seconds)?",
     re.ASCII | re.IGNORECASE,
 )
 OVERSHOOT_SECONDS = 1  # of an end that was rounded up

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sonoscene.arrays import Array

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sonoscene.arrays import Array

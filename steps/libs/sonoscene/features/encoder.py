@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 from sonoscene.digests import digest, file_digest

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 from sonoscene.features.banded import TINY

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy.special
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 from sonoscene.features.yamnet import EMBEDDING_DIM, Yamnet, load_network, tops_within

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Annotated
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 from sonoscene.errors import require

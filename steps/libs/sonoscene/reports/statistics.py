@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 

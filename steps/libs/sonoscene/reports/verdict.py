@@ -68,6 +68,9 @@ def trust(outcomes: Outcomes, system: int) -> Iterator[str]:
     yield f"On more such audio, expect {points(accuracy.low)} to {points(accuracy.high)} %."
     if "blocks" in outcomes.data.corpus:
         yield "This figure is for other times at this site, and not for new places."
+    elif outcomes.data.corpus.get("maybe_one_site"):
+        yield "That takes separate files for separate places. If they are all from one site, the"
+        yield "figure is for other times at that site, and not for new places."
     yield reliance(accuracy) if beats_chance(outcomes, system) else "Do not rely on it yet."
     sure = outcomes.confidences(name) >= SURE
     if sure.sum() >= MIN_SURE_ANSWERS:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 from sonoscene.audio import layouts

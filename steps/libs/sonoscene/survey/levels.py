@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 
 import numpy as np
-import scipy.fft  # its signal module loads on first use, which takes half a second
+import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 

@@ -9,9 +9,9 @@ import numpy as np
 from sonoscene.arrays import Array
 from sonoscene.models.calibration import location_weights
 
-STRANGE_SHARE = 0.1  # of the known rows that may be lost, those lost for their strangeness
+STRANGE_SHARE = 0.25  # of the known rows that may be lost, those lost for their strangeness
 # Where scenes lie far apart, the oddest known sound is still nothing like an unknown one.
-MAX_SHARE_OF_TYPICAL_SCORE, MIN_TIMES_TYPICAL_STRANGENESS = 0.6, 2
+MAX_SHARE_OF_TYPICAL_SCORE, MIN_TIMES_TYPICAL_STRANGENESS = 0.45, 2
 STEADY = 0.5  # a row of less activity is a plain noise, hum or tone
 STEADY_SCENE_SHARE = 0.25  # of its rows, from which a scene is itself such a sound
 
