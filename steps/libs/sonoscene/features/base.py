@@ -102,12 +102,6 @@ class Pooled(Feature):
     judge_content: Annotated[
         bool, "fill tiers by the bandwidth and channels that the sound has, not by its format"
     ] = field(default=False, kw_only=True)
-    distrust_holes: Annotated[
-        bool, "audio whose codec leaves holes under 9 kHz fills the first tier only"
-    ] = field(default=False, kw_only=True)
-    min_hole_hz: Annotated[float, "audio with holes under this frequency fills no tier"] = field(
-        default=0, kw_only=True
-    )
 
     @property
     @abstractmethod

@@ -86,10 +86,6 @@ class Piece:
                 return []
             bandwidth = min(max(self.content.top / PASSBAND, LEAST_BANDWIDTH), bandwidth)
             fill = self.content.has_holes and self.content.top < HIGHEST_FILLED_HZ
-            if fill and self.content.top < feature.min_hole_hz:
-                return []
-            if fill and feature.distrust_holes:  # they reach lower than they can be found
-                bandwidth = min(bandwidth, LEAST_BANDWIDTH)
         key = feature.channels, feature.sample_rate, fill
         if key not in self.resampled:
             samples = self.resample(layouts.mix(matrix, self.samples), feature.sample_rate)
