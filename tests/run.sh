@@ -28,4 +28,4 @@ if $full; then
 fi
 # The tests start Python thousands of times, and may be run where it writes no bytecode itself.
 python3 -m compileall -q steps/libs
-python3 -m pytest -n auto --dist loadfile "$@"
+python3 -m pytest -n auto --dist loadfile --no-loadscope-reorder "$@"

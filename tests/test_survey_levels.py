@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import sonoscene
 from recorders import audiomoth, record
 from sonoscene.survey.clock import wall_seconds
-from sonoscene.survey.levels import THIRD_OCTAVES, spectral_energies
 from sonoscene.survey.selection import parse_range
+from sonoscene.survey.third_octaves import THIRD_OCTAVES, SpectrumMeter
 from support import noise, read_csv, refused, run, tone, write_audio
 
 RATE = 8000
@@ -51,7 +51,8 @@ def test_periods_are_aligned_to_the_clock_and_pooled_over_files(tmp_path):
     names = "seconds", "laeq", "lafmax", "la10", "la50", "la90", "lzeq", "lceq", "leq_800"
     found = [float(first[name]) for name in names]
     assert found == pytest.approx([57, laeq, 70, 70, 40, 40, *[laeq + 0.8] * 3], abs=0.15)
-    assert (float(second["seconds"]), float(second["laeq"])) == pytest.approx((13, 50), abs=0.15)
+    after_the_step = [float(second[name]) for name in ("seconds", "laeq", "lzeq")]
+    assert after_the_step == pytest.approx([13, 50, 50.8], abs=0.2)
     assert first["leq_5000"] == "" and float(first["leq_1000"]) < laeq - 60
 
 
@@ -96,19 +97,31 @@ def test_real_audio_agrees_with_an_independent_meter(real_data, tmp_path):
         assert period[3:9] == pytest.approx((*wanted, level(np.mean(c**2))), abs=0.3)
         *_, bands = pyoctaveband.octavefilter(sound, rate, 3, 12, [50, 8000], sigbands=True)
         found = [period.third_octaves[hz] for hz in THIRD_OCTAVES if 50 <= hz <= 8000]
-        assert found == pytest.approx([level(np.mean(band**2)) for band in bands], abs=0.7)
+        # A tone near a band's edge is shared out otherwise by filters with slopes.
+        errors = np.abs(np.subtract(found, [level(np.mean(band**2)) for band in bands]))
+        assert np.median(errors) < 0.15 and errors.max() < 0.7
 
 
 @pytest.mark.parametrize("hz", C_WEIGHTING)
 def test_a_tone_lies_in_its_band_with_the_standards_c_weighting(hz):
     exact = 10 ** (round(10 * math.log10(hz)) / 10)
-    [energies] = spectral_energies(tone(1, 1, exact).T.astype(np.float32), 48_000)
+    [energies] = SpectrumMeter(48_000).energies(tone(1, 1, exact).T.astype(np.float32))
     c, z, *bands = 10 * np.log10(2 * energies + 1e-30)
     assert (c, z) == pytest.approx((C_WEIGHTING[hz], 0), abs=0.1)
     own = THIRD_OCTAVES.index(hz)
     assert bands[own] == pytest.approx(0, abs=0.35)
     others = np.abs(np.arange(len(bands)) - own)
     assert max(np.array(bands)[others >= 3]) < (-25 if hz < 250 else -70)
+
+
+@pytest.mark.parametrize("start", [1.5, 1.96, 1.99, 2.0])
+@pytest.mark.parametrize("hum", [0.001, 0.3])
+def test_a_burst_counts_in_its_band_wherever_it_falls(tmp_path, start, hum):
+    sound, burst = tone(4, hum, 63), tone(0.01, 0.5, 4000) * np.hanning(480)[:, None]
+    sound[round(start * 48_000) :][:480] += burst
+    [period] = survey(write_audio(tmp_path / "a.wav", sound)).periods
+    wanted = 100 + 10 * np.log10(2 * np.square(burst).sum() / len(sound))
+    assert period.third_octaves[4000] == pytest.approx(wanted, abs=0.1)
 
 
 def test_a_short_burst_has_the_standards_maximum(tmp_path):

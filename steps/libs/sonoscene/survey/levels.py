@@ -1,6 +1,6 @@
-"""A sound level meter on arrays: A, C, Z and Fast after IEC 61672-1, and third octaves."""
+"""A sound level meter on arrays: A, C and Fast weighting, after IEC 61672-1."""
 
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 import scipy  # its modules load on first use
@@ -12,11 +12,6 @@ HIGH_POLE_HZ = 12194.217
 FAST_SECONDS = 0.125
 STEPS_PER_SECOND = 1000  # of the Fast level
 FULL_SCALE_SINE = 0.5  # its mean square
-NOMINAL_DECADE = (20, 25, 31.5, 40, 50, 63, 80, 100, 125, 160)
-THIRD_OCTAVES = [*(hz * 10**n for n in range(3) for hz in NOMINAL_DECADE), 20_000]
-BAND_EDGES_HZ = 10 ** (np.arange(12.5, 44) / 10)  # in base ten, after IEC 61260-1
-Z_RANGE_HZ = (10**0.95, BAND_EDGES_HZ[-1])  # the bands of 10 Hz to 20 kHz
-TAPER_SHARE = 0.05  # of a second, at each end
 
 
 def a_weighting(hz: Array) -> Array:
@@ -90,47 +85,6 @@ class LevelMeter:
         start = before * self.decay**first + energy[:, :first] @ self.ages[-first:]
         added = np.column_stack([start, steps])
         return scipy.signal.lfilter([1], [1, -(self.decay**self.step)], added)
-
-
-def spectral_energies(samples: Array, rate: int) -> Array:
-    """The mean squares of up to a second: C, Z, then each third octave, (channels, 2 + bands).
-
-    A band that does not end under half the rate is NaN.
-    """
-    centred = samples - samples.mean(axis=1, keepdims=True)
-    size, bands, c_gains = analysis_of(rate)
-    powers = np.square(np.abs(scipy.fft.rfft(centred * taper(samples.shape[1]), size)))
-    # The taper keeps loud bands out of quiet ones. This gives back the energy that it took.
-    scale = np.vecdot(centred, centred) / samples.shape[1] / (powers.sum(axis=1) + 1e-30)
-    z_range = slice(*(round(hz * size / rate) for hz in Z_RANGE_HZ))
-    c, z = powers[:, z_range] @ c_gains[z_range], powers[:, z_range].sum(axis=1)
-    thirds = np.column_stack([powers[:, bins] @ shares for bins, shares in bands])
-    beyond = np.full((len(samples), len(THIRD_OCTAVES) - len(bands)), np.nan)
-    return np.column_stack([c, z, thirds, beyond]) * scale[:, None]
-
-
-@lru_cache(maxsize=4)
-def taper(length: int) -> Array:
-    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    rise = np.minimum(from_edge / (TAPER_SHARE * length), 1)
-    return (np.sin(np.pi / 2 * rise) ** 2).astype(np.float32)
-
-
-@cache
-def analysis_of(rate: int) -> tuple[int, list[tuple[slice, Array]], Array]:
-    """The FFT's size, each band's bins with the share of each that lies in it, and C's gains."""
-    size = scipy.fft.next_fast_len(rate, real=True)
-    edges, bands = BAND_EDGES_HZ[rate / 2 >= BAND_EDGES_HZ] * size / rate, []
-    for low, high in zip(edges, edges[1:]):
-        bins = np.arange(round(low), round(high) + 1)
-        shares = np.minimum(bins + 0.5, high) - np.maximum(bins - 0.5, low)
-        bands.append((slice(bins[0], bins[-1] + 1), shares.astype(np.float32)))
-    return size, bands, (c_weighting(np.fft.rfftfreq(size, 1 / rate)) ** 2).astype(np.float32)
-
-
-def mean_square(level: Array | float) -> Array:
-    """The inverse of `decibels`."""
-    return FULL_SCALE_SINE * 10 ** (np.asarray(level, float) / 10)
 
 
 def direction(products: Array) -> tuple[float, float, float]:

@@ -8,6 +8,7 @@ from sonoscene.arrays import Array
 from sonoscene.audio import faults, layouts
 from sonoscene.audio.sources import Source
 from sonoscene.survey import levels
+from sonoscene.survey.third_octaves import THIRD_OCTAVES, SpectrumMeter
 
 CLIPPED = 0.9999  # the largest 16-bit sample is above this
 NEARLY_CLIPPED = 0.97  # and the largest mu-law one above this
@@ -20,7 +21,7 @@ SECOND = np.dtype(
         ("length", "f4"),
         ("measured", "f4"),  # the seconds that are no dropout
         *[(name, "f4") for name in ("laeq", "lceq", "lzeq", "lafmax")],
-        ("bands", "f2", len(levels.THIRD_OCTAVES)),
+        ("bands", "f2", len(THIRD_OCTAVES)),
         ("fast", "f2", KEPT_READINGS),  # NaN past the measured time
     ]
 )
@@ -60,6 +61,7 @@ class WindowMeter:
         self.channels = len(self.matrix)
         self.pressure_channels = layouts.pressure_channels(source.layout)
         self.meter = levels.LevelMeter(source.rate, self.pressure_channels)
+        self.spectrum = SpectrumMeter(source.rate)
         self.begin(range(0))
 
     def begin(self, window: range) -> None:
@@ -95,7 +97,7 @@ class WindowMeter:
         products = np.vecdot(weighted[:, None], weighted)
         self.products += products
         a = products.diagonal()[: self.pressure_channels] / live.shape[1]
-        spectral = levels.spectral_energies(live[: self.pressure_channels], self.rate)
+        spectral = self.spectrum.energies(live[: self.pressure_channels])
         self.readings.append(Reading(span, live.shape[1], a, spectral, fast))
 
     def fill_from_other_side(self, pair: Array) -> None:

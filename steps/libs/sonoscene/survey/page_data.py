@@ -12,9 +12,9 @@ from sonoscene.data.datadir import NO_SCENE, UNKNOWN
 from sonoscene.digests import digest
 from sonoscene.pipeline.model import Model
 from sonoscene.survey.clock import wall_seconds
-from sonoscene.survey.levels import THIRD_OCTAVES
 from sonoscene.survey.results import Survey, Window
 from sonoscene.survey.sources import KINDS
+from sonoscene.survey.third_octaves import THIRD_OCTAVES
 
 PALETTE = (
     *("#1f6fb5", "#f08a1d", "#2e9b45", "#d63333", "#8e5fbf", "#8a5a3c", "#e86fc0", "#b5b521"),

@@ -10,7 +10,7 @@ import numpy as np
 
 from sonoscene.arrays import Array
 from sonoscene.survey.clock import DAY, HOUR, UNDATED, from_wall_seconds
-from sonoscene.survey.levels import THIRD_OCTAVES
+from sonoscene.survey.third_octaves import THIRD_OCTAVES
 
 PENALTIES_DB = np.array([0, 5, 10])  # of the day, the evening and the night
 

@@ -101,7 +101,7 @@ class Fusion(Classifier):
         if self.unknown_share and testable.mean() > 1 / 2:
             strange = np.column_stack(strangeness)[testable]
             weights["novelty_limits"] = self.novelty_limits(
-                held_out, strange, weights["mixing"], labels, locations
+                held_out, strange, weights, labels, locations
             )
         if len(types) > 1:
             full = weights["mixing"][(-1,) * len(types)]
@@ -166,15 +166,18 @@ class Fusion(Classifier):
         self,
         held_out: list[Array],
         strangeness: Array,
-        mixing: Array,
+        weights: Weights,
         labels: Array,
         locations: Array,
     ) -> Array:
-        """The two limits for each combination of tiers, indexed as `mixing` is."""
+        """The two limits for each combination of tiers, indexed as the mixing weights are."""
+        mixing, all_steady = weights["mixing"], bool(np.all(weights.get("steady_scenes", False)))
         limits = np.zeros((*mixing.shape[:-1], 2), np.float32)
         for depths, present, scores in combinations(held_out):
             signs = novelty.signs(scores, strangeness[:, present], mixing[depths][present])
-            limits[depths] = novelty.fit_limits(signs, labels, locations, self.unknown_share)
+            limits[depths] = novelty.fit_limits(
+                signs, labels, locations, self.unknown_share, all_steady
+            )
         return limits
 
     def held_out_calibration_error(

@@ -11,7 +11,9 @@ from sonoscene.models.calibration import location_weights
 
 STRANGE_SHARE = 0.25  # of the known rows that may be lost, those lost for their strangeness
 # Where scenes lie far apart, the oddest known sound is still nothing like an unknown one.
-MAX_SHARE_OF_TYPICAL_SCORE, MIN_TIMES_TYPICAL_STRANGENESS = 0.45, 2
+MAX_SHARE_OF_TYPICAL_SCORE, MIN_TIMES_TYPICAL_STRANGENESS = 0.6, 2
+# Steady scenes differ only in colour, which another recorder or background shifts.
+MAX_SHARE_OF_STEADY_SCORE = 0.4
 STEADY = 0.5  # a row of less activity is a plain noise, hum or tone
 STEADY_SCENE_SHARE = 0.25  # of its rows, from which a scene is itself such a sound
 
@@ -27,7 +29,9 @@ def signs(scores: Array, strangeness: Array, weights: Array) -> Array:
     return np.stack([highest, np.vecdot(strangeness, shares)])
 
 
-def fit_limits(held_out: Array, labels: Array, locations: Array, lost: float) -> Array:
+def fit_limits(
+    held_out: Array, labels: Array, locations: Array, lost: float, all_steady: bool
+) -> Array:
     """The least score and the most strangeness that lose about this share at new locations."""
     weights = location_weights(labels, locations)
 
@@ -36,7 +40,8 @@ def fit_limits(held_out: Array, labels: Array, locations: Array, lost: float) ->
 
     low, usual_score = quantiles(held_out[0], lost * (1 - STRANGE_SHARE))
     high, usual_strangeness = quantiles(held_out[1], 1 - lost * STRANGE_SHARE)
-    least = min(low, MAX_SHARE_OF_TYPICAL_SCORE * usual_score)
+    share = MAX_SHARE_OF_STEADY_SCORE if all_steady else MAX_SHARE_OF_TYPICAL_SCORE
+    least = min(low, share * usual_score)
     return np.array([least, max(high, MIN_TIMES_TYPICAL_STRANGENESS * usual_strangeness)])
 
 
