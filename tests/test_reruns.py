@@ -178,9 +178,12 @@ def test_an_interruption_leaves_no_job_running(project, ending):
     process, deadline = project.start("--systems", "mfcc_gmm"), time.monotonic() + 60
     while not list(project.work.glob("exp/*/*/log/*.log")) and time.monotonic() < deadline:
         time.sleep(0.05)
-    family = psutil.Process(process.pid).children(recursive=True)
+    # A job's log is there a moment before the job.
+    while len(family := psutil.Process(process.pid).children(recursive=True)) < 3:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
     process.send_signal(ending)
-    assert process.wait(30) == 130 and len(family) >= 3
+    assert process.wait(30) == 130
     assert not [one for one in family if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
 
 
