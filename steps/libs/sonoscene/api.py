@@ -186,7 +186,7 @@ def open_recipe(
     require(nj >= 1, "nj must be at least 1")
     with tempfile.TemporaryDirectory(prefix="sonoscene-") as scratch:
         work, launcher = Path(work_dir or scratch).absolute(), LocalLauncher(nj)
-        recipe = Recipe(work, systems, seed, nj, launcher, launcher)
+        recipe = Recipe(work, systems, seed, nj, launcher, launcher._replace(gpus=1))
         with hold_work_dir(recipe, demo=False):
             yield recipe
 

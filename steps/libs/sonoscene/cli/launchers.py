@@ -4,7 +4,6 @@ import argparse
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 from sonoscene.cli.options import Parser, number
@@ -12,11 +11,11 @@ from sonoscene.errors import error_context, require
 from sonoscene.pipeline import jobs
 from sonoscene.pipeline.cluster_jobs import KaldiLauncher, SlurmLauncher
 from sonoscene.pipeline.jobs import Job, Launcher
-from sonoscene.pipeline.local_jobs import CORES, LocalLauncher
+from sonoscene.pipeline.local_jobs import CAN_FORK, CORES, LocalLauncher
 
 
 def launcher_options(description: str | None = None) -> Parser:
-    """A local run heeds --max-jobs-run and --num-threads."""
+    """A local run heeds --max-jobs-run, --num-threads and --gpu."""
     parser = Parser(description)
     parser.add_argument("--max-jobs-run", type=number(int, 1), help="the most jobs at once")
     parser.add_argument("--num-threads", type=number(int, 1), default=1, help="cores per job")
@@ -40,8 +39,8 @@ def parse_launcher(cmd: str, nj: int) -> Launcher:
 
 def own_launcher(name: str, options: argparse.Namespace, nj: int) -> Launcher:
     if name == "run.py":
-        max_jobs = options.max_jobs_run or max(nj // options.num_threads, 1)
-        return LocalLauncher(max_jobs, fork=sys.platform == "linux")
+        count = max(nj // options.num_threads, 1)
+        return LocalLauncher(count, CAN_FORK, options.gpu, options.max_jobs_run)
     require(shutil.which("sbatch"), "slurm.py: Slurm's sbatch is not on the PATH")
     requests = {
         "cpus-per-task": options.num_threads,

@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from sonoscene.pipeline import gpus
 from sonoscene.pipeline.jobs import ENDED, POLL_SECONDS, Job, Waiting, job_environment
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CAN_FORK = sys.platform == "linux"
 CHECK_SECONDS = 0.005
 
 
@@ -22,20 +24,34 @@ class Process(NamedTuple):
     job: Job
     pid: int
     status: Callable[[], int | None]  # None while it runs
+    cards: str | None = None
 
 
 class LocalLauncher(NamedTuple):
-    max_jobs: int
+    nj: int
     # A forked step starts with the libraries loaded. Only our own scripts, on Linux, fork safely.
     fork: bool = False
+    gpus: int = 0  # for each job
+    max_jobs: int | None = None  # a limit that holds in place of nj, and lets jobs share cards
+
+    def has_room(self, running: int, waiting: Sequence[Job], groups: Sequence[str]) -> bool:
+        if self.max_jobs:
+            return running < self.max_jobs
+        if groups:
+            return running < min(self.nj, len(groups))
+        # Five folds on two cores end sooner if the last three share them.
+        is_last = len(waiting) == 1 and waiting[0].is_step
+        return running < self.nj + (is_last and self.nj == CORES > 1)
 
     def start(self, jobs: Sequence[Job]) -> Waiting:
         waiting, running = list(jobs), list[Process]()
-        shown = time.monotonic()
+        shown, groups = time.monotonic(), gpus.card_groups(self.gpus)
         try:
             while waiting or running:
-                while waiting and len(running) < self.max_jobs:
-                    running.append(self.start_one(waiting.pop(0)))
+                while waiting and self.has_room(len(running), waiting, groups):
+                    taken = [process.cards for process in running]
+                    cards = min(groups, key=taken.count, default=None)
+                    running.append(self.start_one(waiting.pop(0), cards))
                 time.sleep(CHECK_SECONDS)
                 for process in [process for process in running if process.status() is not None]:
                     running.remove(process)
@@ -50,9 +66,9 @@ class LocalLauncher(NamedTuple):
             if running:
                 stop_process_trees(process.pid for process in running)
 
-    def start_one(self, job: Job) -> Process:
+    def start_one(self, job: Job, cards: str | None) -> Process:
         job.log.write_text(f"# {shlex.join(job.command)}\n", errors="surrogateescape")
-        if self.fork and job.is_step:
+        if self.fork and job.is_step and not cards:
             forked = multiprocessing.get_context("fork").Process(target=run_step, args=(job,))
             # A job must not collect our garbage: freeing a decoder waits for threads that it lacks.
             gc.freeze()
@@ -67,9 +83,9 @@ class LocalLauncher(NamedTuple):
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | job_environment(),
+                env=os.environ | job_environment() | ({gpus.VISIBLE: cards} if cards else {}),
             )
-        return Process(job, started.pid, started.poll)
+        return Process(job, started.pid, started.poll, cards)
 
 
 def run_step(job: Job) -> None:

@@ -15,7 +15,9 @@ from sonoscene.ownership import claim, discard
 from sonoscene.pipeline import decoding, jobs, model_dir
 from sonoscene.pipeline.experiment import Experiment, Fit
 from sonoscene.pipeline.extraction import Extraction
+from sonoscene.pipeline.gpus import torch_can_use_a_card
 from sonoscene.pipeline.jobs import Job, Launcher
+from sonoscene.pipeline.local_jobs import LocalLauncher
 from sonoscene.pipeline.systems import System
 from sonoscene.registry import Configurable
 from sonoscene.writing import write_json
@@ -29,7 +31,10 @@ class Recipe(Experiment):
     gpu_launcher: Launcher
 
     def launcher_of(self, method: Configurable) -> Launcher:
-        return self.gpu_launcher if method.neural else self.launcher
+        launcher = self.gpu_launcher if method.neural else self.launcher
+        if isinstance(launcher, LocalLauncher) and launcher.gpus and not torch_can_use_a_card():
+            return launcher._replace(gpus=0)
+        return launcher
 
     def validate_audio(self) -> None:
         """Each stage that writes calls this, so that none can get round the check."""

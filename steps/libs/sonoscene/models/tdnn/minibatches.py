@@ -40,7 +40,10 @@ def evenly_mixed(counts: Array, rng: np.random.Generator) -> Array:
 
 
 class Minibatches:
-    """Chunks take every `stride`-th frame, as frames of different phases never meet."""
+    """Chunks take every `stride`-th frame, as frames of different phases never meet.
+
+    The phases are nearly alike, so a corpus too large for one epoch gives one of each utterance.
+    """
 
     def __init__(
         self, options: TdnnOptions, examples: Examples, transform: Callable[[Array], Tensor]
@@ -49,16 +52,24 @@ class Minibatches:
         self.stride = math.gcd(*(step for offsets in options.offsets for step in offsets)) or 1
         self.splices = [[step // self.stride for step in offsets] for offsets in options.offsets]
         self.width = min(options.chunk_frames, math.ceil(max(examples.lengths) / self.stride))
-        counts = [sum(1 for _ in self.spans(int(length))) for length in examples.lengths]
-        self.scene_chunks = np.bincount(examples.labels, counts).astype(int)
-        self.num_chunks = sum(counts)
+        self.phases = self.stride
+        if 0 < options.max_steps < self.count_chunks().sum() // options.minibatch_chunks:
+            self.phases = 1
+        self.scene_chunks = self.count_chunks()
+        self.num_chunks = int(self.scene_chunks.sum())
+        self.num_targets = sum(len(span) for n in examples.lengths for span in self.spans(int(n)))
 
     def __len__(self) -> int:
         return max(self.num_chunks // self.options.minibatch_chunks, 1)
 
+    def count_chunks(self) -> Array:
+        """Of each scene."""
+        counts = [sum(1 for _ in self.spans(int(length))) for length in self.examples.lengths]
+        return np.bincount(self.examples.labels, counts).astype(int)
+
     def spans(self, length: int) -> Iterator[range]:
         """The target frames of each chunk of an utterance."""
-        for phase in range(min(self.stride, length)):
+        for phase in range(min(self.phases, length)):
             times = range(phase, length, self.stride)
             yield from (times[at : at + self.width] for at in range(0, len(times), self.width))
 

@@ -59,7 +59,7 @@ class PnormRescale(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, slabs: Tensor) -> Tensor:
         first, *others = slabs.unbind(-2)
-        squares = torch.addcmul(first.new_tensor(TINY), first, first)
+        squares = torch.addcmul(first.new_full((), TINY), first, first)
         for slab in others:
             squares.addcmul_(slab, slab)
         gain = squares.mean(-1, keepdim=True).reciprocal_()
@@ -108,7 +108,7 @@ class Voter(Scorer):
         for start in range(0, len(frames) - context, BLOCK):
             block = frames[start : start + BLOCK + context]
             length = len(block) - context
-            hidden = transform_input(block, self.weights).to(self.device, self.dtype)
+            hidden = transform_input(block, self.weights).to(self.dtype).to(self.device)
             hidden = pad(hidden, (0, 0, 0, -length % LENGTH_STEP))
             for offsets, weight, bias in self.layers:
                 hidden = layer(hidden, offsets, weight, bias, self.groups)

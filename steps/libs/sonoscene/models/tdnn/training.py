@@ -18,7 +18,7 @@ from sonoscene.models.tdnn.options import Splices, TdnnOptions, context_of
 log = logging.getLogger(__name__)
 
 EPSILON = 1e-5  # added to the batch norm's variance
-LONG_EPOCH = 500  # minibatches from which an epoch reports its progress
+REPORT_STEPS = 250  # between looks at the loss, for which a GPU has to catch up
 # The names in a checkpoint, and torch's.
 ADAM_STATE = {"gradient_mean": "exp_avg", "gradient_square": "exp_avg_sq", "steps": "step"}
 CURVES = ("Training loss (nats per frame)", "Training accuracy (% of frames)")
@@ -90,6 +90,9 @@ class Learner:
             betas=(options.adam_beta1, options.adam_beta2),
             fused=True,
         )
+        depths = range(1, len(options.offsets) + 1)
+        # Counted here as well, since reading the optimiser's count would wait for a GPU.
+        self.steps = {depth: int(state[f"layer{depth}.bias.steps"][0]) for depth in depths}
         # The optimiser works on our tensors in place, so that `state` is a whole checkpoint.
         for name in names:
             self.optimiser.state[self.tensors[name]] = {
@@ -108,13 +111,13 @@ class Learner:
     def logits(self, frames: Tensor, splices: Splices, depth: int) -> Tensor:
         """(time with the whole context, chunks, dim) to (time x chunks, scenes)."""
         before, after = context_of(splices[depth:])  # of the layers yet to come
-        hidden = frames[before : len(frames) - after].to(self.device)
+        hidden = frames[before : len(frames) - after].to(self.device, non_blocking=True)
         for number, offsets in enumerate(splices[:depth], 1):
             weight, bias = (part.to(self.dtype) for part in self.affine(f"layer{number}"))
             hidden = layer(hidden, offsets, weight, bias, self.options.pnorm_output_dim)
             # The first minibatches count equally, so the initial statistics leave no trace.
-            steps = float(self.tensors[f"layer{number}.bias.steps"])
-            momentum = max(self.options.batch_norm_momentum, 1 / (steps + 1))
+            self.steps[number] += 1
+            momentum = max(self.options.batch_norm_momentum, 1 / self.steps[number])
             hidden = batch_norm(
                 hidden.flatten(0, 1),
                 *self.statistics(number),
@@ -152,7 +155,7 @@ class Learner:
 
 
 def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: int) -> list[float]:
-    """Make every frame a target once. Returns a value for each of CURVES."""
+    """Make each of the epoch's frames a target once. Returns a value for each of CURVES."""
     options, count = learner.options, len(minibatches)
     epochs = count_epochs(options, count)
     steps = epochs * count
@@ -160,13 +163,12 @@ def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: in
     title = f"Epoch {epoch + 1} of {epochs}"
     # Seeded afresh, so that a checkpoint needs no generator's state.
     rng = np.random.default_rng([seed, epoch + 1])
-    frames_in_all = int(minibatches.examples.lengths.sum())
-    total_loss = correct = 0.0
+    total_loss, correct = torch.zeros(2, dtype=torch.float64, device=learner.device)
     for number, (frames, targets) in enumerate(minibatches.epoch(rng), 1):
         step = epoch * count + number
         depth = depth_at(options, step / steps)
         logits = learner.logits(frames, minibatches.splices, depth)
-        targets = targets.flatten().to(learner.device)
+        targets = targets.flatten().to(learner.device, non_blocking=True)
         loss = cross_entropy(
             logits,
             targets,
@@ -175,18 +177,18 @@ def train_epoch(learner: Learner, minibatches: Minibatches, epoch: int, seed: in
             label_smoothing=options.label_smoothing,
         )
         learning_rate = gentleness * learning_rate_at(options, (step - 0.5) / steps)
-        learner.update(
-            loss * count / frames_in_all, learning_rate, gentleness * options.weight_decay
-        )
-        total_loss += loss.item()
-        correct += (logits.argmax(1) == targets).sum().item()
-        require(
-            math.isfinite(total_loss),
-            f"{title}: the loss is not finite. Check the features, or lower --learning-rate",
-        )
-        if count >= LONG_EPOCH and number < count and number % math.ceil(count / 10) == 0:
-            log.info("%s: %d %% done", title, 100 * number // count)
-    curves = [total_loss / frames_in_all, 100 * correct / frames_in_all]
+        mean_loss = loss * count / minibatches.num_targets
+        learner.update(mean_loss, learning_rate, gentleness * options.weight_decay)
+        total_loss += loss.detach()
+        correct += (logits.argmax(1) == targets).sum()
+        if number % REPORT_STEPS == 0 or number == count:
+            require(
+                total_loss.isfinite(),
+                f"{title}: the loss is not finite. Check the features, or lower --learning-rate",
+            )
+            if number < count:
+                log.info("%s: %d %% done", title, 100 * number // count)
+    curves = [total.item() / minibatches.num_targets for total in (total_loss, 100 * correct)]
     log.info("%s: %d layers, loss %.3f, %.1f %% of frames right", title, depth, *curves)
     return curves
 
