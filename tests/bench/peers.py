@@ -1,16 +1,16 @@
-"""The Python peers, as programs: peers.py NAME ARGUMENTS... Everything is float32."""
+"""The Python peers, as programs: peers.py NAME ARGUMENTS... Everything is read as float32."""
 
 import pickle
 import sys
 import warnings
 from pathlib import Path
 
-import kaldiio
 import numpy as np
 
 
 def features(conf, data, output):
     """Read each segment with soundfile, compute the reference, and write an archive."""
+    import kaldiio
     import soundfile
 
     import references
@@ -39,6 +39,8 @@ def features(conf, data, output):
 
 
 def read(scp):
+    import kaldiio
+
     return [matrix for _, matrix in kaldiio.load_scp_sequential(str(scp))]
 
 
@@ -58,5 +60,39 @@ def score(model, scenes, scp):
     print(np.mean(means))
 
 
+def blocks(path, seconds):
+    """Mono, and the rate."""
+    import soundfile
+
+    with soundfile.SoundFile(path) as file:
+        for block in file.blocks(seconds * file.samplerate, dtype="float32", always_2d=True):
+            yield block @ np.full(file.channels, 1 / file.channels, np.float32), file.samplerate
+
+
+def compare(path):
+    """The ComParE statistics of each 10 s, without a classifier."""
+    import opensmile
+
+    smile = opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.Functionals)
+    for block, rate in blocks(path, 10):
+        smile(block, rate)
+
+
+def fast(path):
+    from acoustic_toolbox import Signal
+
+    for block, rate in blocks(path, 10):
+        Signal(block, rate).weigh("A").fast_levels()
+
+
+def thirds(path):
+    from acoustic_toolbox import Signal
+
+    for block, rate in blocks(path, 10):
+        Signal(block, rate).third_octaves()[1].leq()
+
+
 if __name__ == "__main__":
-    {"features": features, "train": train, "score": score}[sys.argv[1]](*sys.argv[2:])
+    sys.path.append(str(Path(__file__).resolve().parents[2] / ".tools/peers"))
+    programs = features, train, score, compare, fast, thirds
+    {program.__name__: program for program in programs}[sys.argv[1]](*sys.argv[2:])

@@ -6,6 +6,7 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 # shellcheck source=path.sh
 . "$root/path.sh"
 "$root/tests/install_tools.sh" kaldi || echo "$0: going on without Kaldi" >&2
+[ -z "${SONOSCENE_TEST_DATA:-}" ] || "$root/tests/install_tools.sh" peers
 
 # Where these are set, they keep OpenBLAS from choosing its best kernels, for both sides.
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
