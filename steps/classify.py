@@ -10,11 +10,14 @@ from pathlib import Path
 
 from sonoscene import cli, load_model
 from sonoscene.cli.running import complain
+from sonoscene.pipeline.local_jobs import CAN_FORK
+from sonoscene.pipeline.sections import each_file
+from sonoscene.pipeline.workers import Workers
 from sonoscene.text import printable
 
 
 def main() -> int:
-    parser = cli.Parser(__doc__, "layout", "channels", "device")
+    parser = cli.Parser(__doc__, "layout", "channels", "device", "nj")
     parser.add_argument("--json", action="store_true", help="print a JSON array, with all scenes")
     parser.add_paths("model")
     parser.add_argument("audio", type=Path, nargs="+", metavar="AUDIO")
@@ -23,7 +26,8 @@ def main() -> int:
     for caveat in model.caveats:
         logging.getLogger(__name__).info("%s", caveat)
     results, status = [], 0
-    for result in model.classify_files(args.audio, args.layout, args.channels):
+    workers = Workers(args.nj, CAN_FORK)
+    for result in model.classify_each(each_file(args.audio), args.layout, args.channels, workers):
         if result.error:
             complain(result.error)
             status = 1

@@ -1,12 +1,30 @@
 import json
 import shutil
+import sys
+from subprocess import PIPE
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
+from threadpoolctl import threadpool_info
 
 import sonoscene
-from support import ROOT, SCENES, noise, read_list, read_scp, refused, run, scene_sound, write_audio
+from sonoscene.audio.files import open_file
+from sonoscene.pipeline.sections import cut_sections
+from support import (
+    ENVIRONMENT,
+    ROOT,
+    SCENES,
+    command,
+    noise,
+    read_list,
+    read_scp,
+    refused,
+    run,
+    scene_sound,
+    write_audio,
+)
 
 CLASSIFY = "steps/classify.py"
 
@@ -132,3 +150,62 @@ def test_models_of_earlier_releases_give_the_same_answers(model, monkeypatch):
     expected = json.loads(max(model.parent.glob("expected*.json")).read_text())
     found = sonoscene.load_model(model.parent, "cpu").classify(sound, 48_000, "ambix")
     assert found.probabilities == pytest.approx(expected, abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def long_file(tmp_path_factory):
+    """Three sections, of which the last is of another scene."""
+    sounds = [scene_sound(scene, 55, 9, 16_000) for scene in ("hum", "hum", "whistle")]
+    return write_audio(tmp_path_factory.mktemp("long") / "long.wav", np.vstack(sounds), 16_000)
+
+
+@pytest.mark.parametrize("system", ["best", "mfcc_gmm"])
+def test_the_number_of_workers_changes_no_answer_or_message(trained, tmp_path, long_file, system):
+    model = trained / f"exp/{system}/final"
+    cut = write_audio(tmp_path / "cut.flac", soundfile.read(long_file)[0], 16_000)
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size * 9 // 10])
+    short = [write_audio(tmp_path / f"{scene}.wav", scene_sound(scene, 1, 9)) for scene in SCENES]
+    files = [short[0], long_file, cut, *short[1:]]
+    one, three = (run(CLASSIFY, "--json", f"--nj={n}", model, *files, status=1) for n in (1, 3))
+    assert (one.stdout, one.stderr) == (three.stdout, three.stderr) and "cut.flac" in one.stderr
+    limits = threadpool_info()
+    in_threads = list(sonoscene.load_model(model).classify_files(files, nj=2))
+    assert all(library in threadpool_info() for library in limits)
+    assert [result.file for result in in_threads] == list(map(str, files))
+    for result, printed in zip((r for r in in_threads if not r.error), json.loads(one.stdout)):
+        assert result.probabilities == pytest.approx(printed["probabilities"], abs=1e-4)
+
+
+def test_sections_give_the_answer_of_the_whole_file(trained, long_file):
+    model = sonoscene.load_model(trained / "exp/best/final")
+    with open_file(long_file) as source:
+        assert len(cut_sections(source, 10)) == 3
+        whole = model.predict(model.hear_span(source, source.span())[0])
+    found = model.classify_file(long_file)
+    assert found.probabilities == pytest.approx(whole.probabilities, abs=1e-5)
+
+
+def test_a_click_in_a_silent_section_has_no_say(trained):
+    model, hum = sonoscene.load_model(trained / "exp/best/final"), scene_sound("hum", 10, 9, 16_000)
+    sound = np.vstack([hum, np.zeros((100 * 16_000, 1)), noise(0.02, 16_000)])
+    assert model.classify(sound, 16_000) == model.classify(hum, 16_000)
+
+
+def test_a_generator_of_files_is_not_read_ahead(trained, tmp_path):
+    files = (write_audio(tmp_path / "same.wav", scene_sound(scene, 2, 9)) for scene in SCENES)
+    results = sonoscene.load_model(trained / "exp/best/final").classify_files(files, nj=2)
+    assert [result.scene for result in results] == list(SCENES)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are processes only on Linux")
+@pytest.mark.parametrize("victim", ["interrupted", "killed", "worker"])
+def test_no_worker_outlives_the_script(trained, long_file, victim):
+    line = command(CLASSIFY, "--nj=2", trained / "exp/best/final", *[long_file] * 200)
+    script = psutil.Popen(line, env=ENVIRONMENT, stdout=PIPE, stderr=PIPE, text=True)
+    script.stdout.readline()
+    workers = script.children()
+    assert len(workers) == 2
+    {"interrupted": script.terminate, "killed": script.kill, "worker": workers[0].kill}[victim]()
+    message = script.communicate(timeout=30)[1]  # the workers hold its pipes while they live
+    assert script.returncode == {"interrupted": 130, "killed": -9, "worker": 1}[victim]
+    assert "Traceback" not in message and ("lower --nj" in message) == (victim == "worker")

@@ -10,9 +10,13 @@ from safetensors.numpy import load_file, save_file
 
 import sonoscene
 from sonoscene.config import load_feature
+from sonoscene.data.datadir import DataDir
 from sonoscene.errors import InputError
-from sonoscene.features.encoder import ast_states, load_model, whisper_states
-from support import SCENES, refused, scene_sound
+from sonoscene.features.encoder import Encoder, ast_states, load_model, whisper_states
+from sonoscene.pipeline import feature_jobs
+from sonoscene.pipeline.extraction import Extraction
+from sonoscene.pipeline.local_jobs import LocalLauncher
+from support import SCENES, read_scp, refused, scene_sound, write_audio, write_lists
 
 transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("ignore:At least one mel filter")
@@ -96,6 +100,40 @@ def test_a_full_window_gives_the_models_own_output_and_a_short_one_fewer_steps(
     norm = model.layer_norm if family == "whisper" else model.layernorm
     torch.testing.assert_close(norm(full), model(inputs.to(model.device)).last_hidden_state)
     assert 0.4 < short.shape[1] / full.shape[1] <= 0.5
+
+
+@both_families
+def test_utterances_share_batches_and_get_their_own_rows(folders, family, tmp_path, monkeypatch):
+    feature, files = encoder(folders / family), {}
+    for n, (seconds, rate) in enumerate([(1, 16_000), (1, 8000), (1, 48_000), (0.5, 16_000)] * 2):
+        files[f"u{n}"] = write_audio(
+            tmp_path / f"{n}.wav", scene_sound("hiss", seconds, n, rate), rate
+        )
+    data = DataDir.read(write_lists(tmp_path / "data", wav_scp=files))
+    Extraction(data, {tmp_path / "out": feature}, 1).run(LocalLauncher(1), 1)
+    alone = {key: rows.copy() for key, rows in read_scp(tmp_path / "out/feats.scp").items()}
+
+    sizes, statistics = [], Encoder.statistics
+    monkeypatch.setattr(Encoder, "batch_size", lambda *_: 5)
+    monkeypatch.setattr(Encoder, "statistics", lambda *a: sizes.append(len(a[1])) or statistics(*a))
+    feature_jobs.run_plan(tmp_path / "out/log/make_feats.1.json")
+    assert sum(sizes) == 6 and max(sizes) > 2
+    for key, rows in read_scp(tmp_path / "out/feats.scp").items():
+        np.testing.assert_allclose(rows, alone[key], atol=1e-4)
+
+
+def test_the_device_option_reaches_the_encoder(folders, tmp_path):
+    lines = ["--feats=encoder", f"--encoder.encoder={folders / 'whisper'}", "--classifier=fusion"]
+    (tmp_path / "mine.conf").write_text("\n".join(lines))
+    clips = [(scene_sound(scene, 1), 48_000, scene) for scene in SCENES]
+    sonoscene.train(clips, tmp_path / "mine.conf", work_dir=tmp_path, nj=1)
+    model, audio = tmp_path / "exp/mine/final", write_audio(tmp_path / "a.wav", clips[0][0])
+    assert sonoscene.load_model(model, "cpu").classify_file(audio).scene == clips[0][2]
+    with pytest.raises(InputError, match="--device cuda:99"):
+        sonoscene.load_model(model, "cuda:99").classify_file(audio)
+    options = ["--config=encoder", f"--encoder={folders / 'whisper'}", "--device=cuda:99"]
+    message = refused("steps/make_feats.py", *options, tmp_path / "data/all", tmp_path / "out")
+    assert "--device cuda:99" in message
 
 
 def test_the_width_needs_no_weights_and_a_pickle_is_not_loaded(folders, tmp_path):

@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 
 import kills
 from sonoscene.errors import InputError
-from sonoscene.pipeline import cluster_jobs, jobs
+from sonoscene.pipeline import cluster_jobs, jobs, local_jobs
 from support import (
     ENVIRONMENT,
     ROOT,
@@ -258,3 +259,25 @@ def test_a_failed_job_gets_the_log_of_kaldis_launcher(tmp_path):
     with pytest.raises(InputError, match="the queue's own word"):
         jobs.run([job], cluster_jobs.KaldiLauncher((str(launcher),)), "test")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.log", "log", "slurm.pl"]
+
+
+@pytest.mark.parametrize("nj, max_jobs, together", [(2, None, 3), (2, 2, 2), (1, None, 1)])
+def test_only_a_full_machine_starts_its_last_step_early(
+    tmp_path, monkeypatch, nj, max_jobs, together
+):
+    monkeypatch.setattr(local_jobs, "CORES", 2)
+    launcher, counts = local_jobs.LocalLauncher(nj, max_jobs=max_jobs), []
+    start_one, started = local_jobs.LocalLauncher.start_one, []
+
+    def counting(*arguments):
+        counts.append(1 + sum(process.job.status() is None for process in started))
+        started.append(start_one(*arguments))
+        return started[-1]
+
+    monkeypatch.setattr(local_jobs.LocalLauncher, "start_one", counting)
+    jobs.run(
+        [jobs.Job([sys.executable, "-c", ""], tmp_path / f"{n}.log") for n in range(3)],
+        launcher,
+        "",
+    )
+    assert max(counts) == together

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.ndimage
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,8 @@ from scipy.special import factorial, lpmv
 
 from sonoscene.config import load_feature
 from sonoscene.errors import InputError
+from sonoscene.features.modulation import changes, moving_mean
+from sonoscene.features.piece import Piece
 
 # The tests' sounds are at 32 kHz, where both types have more tiers to keep apart.
 WIDE = {"sample_rate": 32_000, "file_rates": "8000,16000,22050,32000"}
@@ -118,6 +121,31 @@ def test_a_file_of_a_lower_rate_gives_the_same_first_tiers(rate, count):
     assert len(tiers) == count
     for tier, original in zip(tiers, TEXTURE.describe(samples, FULL)):
         np.testing.assert_allclose(tier, original, atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["bands", "spectrum"])
+@pytest.mark.parametrize("rate", [8000, 11_025, 22_050, 48_000, 96_000, 192_000])
+def test_frames_at_a_files_own_rate_give_what_resampling_does(name, rate):
+    feature, samples = load_feature(name), noise(1, 2 * rate) * np.hanning(2 * rate).astype("f4")
+    [direct] = feature.describe_pieces([Piece(samples, rate, rate / 2)], "cpu")
+    resampled = soxr.resample(samples[0], rate, feature.sample_rate)[None]
+    assert_same(direct, feature.describe(resampled, rate / 2), 0.01)
+
+
+@quick
+@given(rows=st.integers(1, 200), width=st.integers(1, 70))
+def test_a_moving_mean_is_scipys(rows, width):
+    values = noise(rows, 3)
+    expected = scipy.ndimage.uniform_filter1d(values, width, axis=0, mode="nearest")
+    np.testing.assert_allclose(moving_mean(values, width), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("max_gap", [2, 4, 8])
+def test_thinned_changes_have_the_size_of_all_of_them(max_gap):
+    envelopes = noise(999, 200)
+    sizes = ([np.abs(one).mean() for one in changes(envelopes, 7, gap)] for gap in (max_gap, 0))
+    np.testing.assert_allclose(*sizes, rtol=0.1)
+    assert sum(map(len, changes(envelopes, 7, max_gap))) < (2.01 + np.log2(max_gap)) * 999
 
 
 def test_rumble_changes_little():

@@ -6,6 +6,7 @@ import pytest
 import soxr
 from scipy.signal import lfilter
 
+from eigenscape import SCENES as EIGENSCAPE_SCENES
 from support import (
     SCENES,
     accuracies,
@@ -260,3 +261,13 @@ def test_accuracy_on_esc10(tmp_path, real_data, system, least):
     options = ["--segment-seconds", 0, "--systems", system, "--work-dir", tmp_path]
     recipe("custom", "--labels", real_data / "esc10/labels.csv", *options)
     assert accuracies(tmp_path)[system] >= least
+
+
+def test_parks_raw_capsules_are_refused_with_the_corrected_record(tmp_path):
+    corpus = tmp_path / "corpus"
+    for scene in EIGENSCAPE_SCENES:
+        for number in range(1, 9):
+            channels = 32 if (scene, number) == ("Park", 6) else 4
+            write_audio(corpus / f"{scene}.{number}.wav", noise(0.1, channels=channels))
+    message = recipe("eigenscape", "--corpus", corpus, "--work-dir", tmp_path, status=1).stderr
+    assert "Park.6.wav" in message and "corrected record 2628463" in message

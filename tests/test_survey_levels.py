@@ -9,10 +9,12 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import sosfilt
 
 import sonoscene
 from recorders import audiomoth, record
 from sonoscene.survey.clock import wall_seconds
+from sonoscene.survey.levels import LevelMeter, a_filter
 from sonoscene.survey.selection import parse_range
 from sonoscene.survey.third_octaves import THIRD_OCTAVES, SpectrumMeter
 from support import noise, read_csv, refused, run, tone, write_audio
@@ -105,7 +107,7 @@ def test_real_audio_agrees_with_an_independent_meter(real_data, tmp_path):
 @pytest.mark.parametrize("hz", C_WEIGHTING)
 def test_a_tone_lies_in_its_band_with_the_standards_c_weighting(hz):
     exact = 10 ** (round(10 * math.log10(hz)) / 10)
-    [energies] = SpectrumMeter(48_000).energies(tone(1, 1, exact).T.astype(np.float32))
+    [[energies]] = SpectrumMeter(48_000).energies([tone(1, 1, exact).T.astype(np.float32)])
     c, z, *bands = 10 * np.log10(2 * energies + 1e-30)
     assert (c, z) == pytest.approx((C_WEIGHTING[hz], 0), abs=0.1)
     own = THIRD_OCTAVES.index(hz)
@@ -122,6 +124,19 @@ def test_a_burst_counts_in_its_band_wherever_it_falls(tmp_path, start, hum):
     [period] = survey(write_audio(tmp_path / "a.wav", sound)).periods
     wanted = 100 + 10 * np.log10(2 * np.square(burst).sum() / len(sound))
     assert period.third_octaves[4000] == pytest.approx(wanted, abs=0.1)
+
+
+@given(
+    st.sampled_from([4000, 44_100, 384_000]), st.lists(st.integers(1, 9000), min_size=1, max_size=4)
+)
+def test_the_a_weighting_in_blocks_is_scipys_recursion(rate, lengths):
+    """A rumble and an offset 60 dB above the rest try its precision."""
+    times = np.arange(sum(lengths)) / rate
+    hiss = np.random.default_rng(0).normal(0, 3e-4, (2, len(times)))
+    samples = (hiss + 0.3 + 0.3 * np.sin(2 * np.pi * 10 * times)).astype(np.float32)
+    meter, blocks = LevelMeter(rate, 2), np.hsplit(samples, np.cumsum(lengths[:-1], dtype=int))
+    expected = sosfilt(a_filter(rate), samples.astype(float) - samples[:, :1])
+    np.testing.assert_allclose(np.hstack(list(map(meter.weigh, blocks))), expected, atol=1e-6)
 
 
 def test_a_short_burst_has_the_standards_maximum(tmp_path):

@@ -118,7 +118,7 @@ def test_the_sources_are_made_of_the_networks_own_scores(real_data):
     network.set_tensor(0, patch[None])
     network.invoke()
     scores = network.get_tensor(network.get_output_details()[0]["index"])[0]
-    ours = 1 / (1 + np.exp(-sources.class_log_odds(yamnet.embed(patch))))
+    ours = 1 / (1 + np.exp(-sources.class_log_odds(yamnet.embed(patch.tobytes()))))
     assert ours == pytest.approx(scores, abs=0.05) and scores.max() > 0.1
     names = [
         row["display_name"] for row in read_csv(real_data / "weights/yamnet_classes.tsv", "\t")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -167,6 +168,31 @@ def test_an_epoch_makes_every_frame_a_target_once_with_its_own_context(splices: 
             seen.append((index, frame))
     assert len(epoch) == len(minibatches)
     assert sorted(seen) == [tuple(row) for row in np.vstack(corpus.utterances)]
+
+
+def test_a_corpus_too_large_for_an_epoch_gives_every_other_frame_of_all_utterances() -> None:
+    corpus = Corpus([160] * 30)
+    corpus.utterances = [np.arange(160.0 * n, 160 * (n + 1))[:, None] for n in range(30)]
+    options = tdnn(**SMALL, splices="-2,0,2", shift_stddev=0, max_steps=19)
+    minibatches = Minibatches(options, corpus, torch.from_numpy)
+    targets = [frames[1:-1].flatten() for frames, _ in minibatches.epoch(np.random.default_rng(0))]
+    assert sorted(torch.cat(targets).tolist()) == list(range(0, 4800, 2))
+    assert (len(minibatches), minibatches.num_targets) == (10, 2400)
+    assert len(Minibatches(replace(options, max_steps=20), corpus, torch.from_numpy)) == 20
+
+
+def test_a_step_reads_nothing_back_from_the_device(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Each read would make the host wait for a GPU."""
+    reads = []
+    for name in ("item", "tolist", "__float__", "__bool__", "cpu"):
+        read = getattr(torch.Tensor, name)
+        monkeypatch.setattr(torch.Tensor, name, lambda x, read=read: reads.append(1) or read(x))
+    counts = []
+    for length in (80, 800):
+        reads.clear()
+        tdnn(**SMALL, num_epochs=1).train(Corpus([length] * 6), CPU)
+        counts.append(len(reads))
+    assert counts[0] == counts[1] > 0
 
 
 def test_minibatches_mix_the_scenes_and_read_only_a_buffer_ahead() -> None:

@@ -12,8 +12,11 @@ import soundfile
 import soxr
 
 import sonoscene
+from sonoscene.audio.sources import ArraySource, with_layout
+from sonoscene.config import load_feature
 from sonoscene.features import dsp, yamnet
 from sonoscene.fetching import RemoteFile, find_weights
+from sonoscene.pipeline import streaming
 from support import ENVIRONMENT, noise, recipe, run, write_corpus
 
 
@@ -66,17 +69,23 @@ def test_our_input_makes_the_whole_network_name_real_sounds(real_data):
         network.invoke()
         assert word in " ".join(names[n] for n in network.get_tensor(93)[0].argsort()[-5:])
         inside = (network.get_tensor(90).ravel() + 128.0) * 0.023313
-        assert np.corrcoef(yamnet.embed(patch), inside)[0, 1] > 0.99
+        assert np.corrcoef(yamnet.embed(patch.tobytes()), inside)[0, 1] > 0.99
 
 
 def test_gain_changes_nothing_and_8_khz_fills_the_first_tier(real_data):
-    sound = noise(2, 16_000)
-    whole = sonoscene.extract_features(sound, 16_000, "yamnet")[0]
-    assert np.allclose(
-        sonoscene.extract_features(sound / 64, 16_000, "yamnet")[0], whole, atol=0.02
-    )
-    narrow = sonoscene.extract_features(soxr.resample(sound, 16_000, 8000), 8000, "yamnet")[0]
+    sound, extract = noise(2, 16_000), partial(sonoscene.extract_features, narrow_tier=True)
+    whole = extract(sound, 16_000, "yamnet")[0]
+    assert np.allclose(extract(sound / 64, 16_000, "yamnet")[0], whole, atol=0.02)
+    assert np.array_equal(sonoscene.extract_features(sound, 16_000, "yamnet")[0], whole[2049:])
+    narrow = extract(soxr.resample(sound, 16_000, 8000), 8000, "yamnet")[0]
     assert np.corrcoef(narrow[:2049], whole[:2049])[0, 1] > 0.95 and not narrow[2049:].any()
+
+
+def test_sources_and_the_embedding_share_their_patches(real_data):
+    source = with_layout([ArraySource(noise(10, 16_000), 16_000)])
+    yamnet.embed.cache_clear()
+    streaming.extract(list(map(load_feature, ["yamnet", "sources"])), source, source.span())
+    assert yamnet.embed.cache_info()[:2] == (5, 10)  # found, and computed
 
 
 def test_pretrained_runs_without_torch(real_data, tmp_path):

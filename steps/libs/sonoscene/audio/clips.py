@@ -10,6 +10,7 @@ import soxr
 
 from sonoscene.audio import layouts
 from sonoscene.audio.sources import Source
+from sonoscene.digests import digest
 from sonoscene.writing import atomic_write
 
 FOLDER = "clips"
@@ -21,6 +22,11 @@ PEAK, MAX_GAIN = 0.5, 100
 
 def is_clip(path: Path) -> bool:
     return bool(OUR_FILE.fullmatch(path.name)) and path.parent.name == FOLDER
+
+
+def address_of(*identity: object) -> str:
+    """From the page, of the clip that these things decide."""
+    return f"{FOLDER}/{digest(*identity)}.flac"
 
 
 def write_clip(path: Path, source: Source, span: range) -> None:

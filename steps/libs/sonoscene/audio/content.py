@@ -25,11 +25,14 @@ class Content(NamedTuple):
 
 
 def band_levels(signal: Array, rate: int) -> Array:
-    """dB in equal bands, (frames, bands), with a window that leaks next to nothing."""
+    """dB under the peak in equal bands, (frames, bands), with a window that hardly leaks."""
     size = round(FRAME_SECONDS * rate)
-    frames = sliding_window_view(np.pad(signal, (0, max(size - len(signal), 0))), size)
+    padded = np.pad(signal, (0, size - len(signal))) if len(signal) < size else signal
+    frames = sliding_window_view(padded, size)
     some = frames[:: max(size // 2, len(frames) // MAX_FRAMES)]
-    powers = np.abs(scipy.fft.rfft(some * np.hanning(size).astype(np.float32) ** 2)) ** 2
+    some = some / (max(signal.max(), -signal.min()) or 1)
+    some *= np.hanning(size).astype(np.float32) ** 2
+    powers = np.abs(scipy.fft.rfft(some)) ** 2
     count = powers.shape[1] // BAND_BINS
     bands = sum(powers[:, n : count * BAND_BINS : BAND_BINS] for n in range(BAND_BINS)) / BAND_BINS
     return 10 * np.log10(bands + 1e-20)
@@ -48,7 +51,7 @@ def inspect(signal: Array, rate: int) -> Content:
 
     Nature's slopes are gentler, and its peaks have a floor on both sides.
     """
-    levels = band_levels(signal / (np.abs(signal).max() or 1), rate)
+    levels = band_levels(signal, rate)
     peaks = levels.max(axis=1)
     levels = levels[peaks > peaks.max() - QUIET_DB]
     mean = 10 * np.log10(np.mean(10 ** (levels / 10), axis=0))
@@ -73,7 +76,7 @@ def inspect(signal: Array, rate: int) -> Content:
 def is_mono(pair: Array) -> bool:
     """Whether one channel of (2, samples) is the other at some gain, but for dither."""
     centred = pair - pair.mean(axis=1, keepdims=True)
-    (left, cross), (_, right) = (centred @ centred.T).astype(float) / pair.shape[1]
+    (left, cross), (_, right) = np.vecdot(centred[:, None], centred).astype(float) / pair.shape[1]
     residual = right - cross**2 / (left or 1)
     dithered = residual < 2 * DITHER**2 and residual < DITHERED_RESIDUAL * right
     return bool(dithered or residual <= MONO_RESIDUAL * right)

@@ -1,9 +1,9 @@
 """Faults in the samples themselves: dropouts, a dead input, and a dead or inverted channel."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
 
@@ -107,8 +107,15 @@ def find_stereo_fault(pair: Array, rate: int) -> StereoFault | None:
 
 def bass_correlation(frames: Array) -> float:
     """The mean over low bins of Re E[L R*] / sqrt(E|L|² E|R|²), from (2, frames, samples)."""
-    window = np.hanning(frames.shape[2]).astype(np.float32)
-    left, right = scipy.fft.rfft(frames * window)[..., POLARITY_BINS].astype(complex)
+    left, right = (frames @ bass_basis(frames.shape[2])).astype(float).view(complex)
     cross = (left * right.conj()).real.sum(axis=0)
     scale = np.linalg.norm(left, axis=0) * np.linalg.norm(right, axis=0)
     return float(np.mean(cross / (scale + 1e-30)))
+
+
+@cache
+def bass_basis(size: int) -> Array:
+    """A Hann window and a DFT of those few bins: (samples, real and imaginary part of each)."""
+    turns = np.outer(np.arange(size), np.arange(size)[POLARITY_BINS]) / size
+    basis = np.hanning(size)[:, None] * np.exp(-2j * np.pi * turns)
+    return basis.astype(np.complex64).view(np.float32)

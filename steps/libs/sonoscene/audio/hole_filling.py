@@ -1,9 +1,11 @@
 """Filling a codec's spectral holes with noise, as later codecs do themselves."""
 
 import numpy as np
-import scipy  # its signal and ndimage modules load on first use
+import scipy  # its modules load on first use, and `signal` would take half a second
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sonoscene.arrays import Array
+from sonoscene.features.dsp import periodic_window
 
 FRAME_SECONDS = 0.024
 NEAR_BINS, NEAR_FRAMES, WIDE_BINS = 5, 61, 31
@@ -17,7 +19,7 @@ def fill_holes(signal: Array, rate: int) -> Array:
     if len(signal) < size:
         return signal
     smooth = scipy.ndimage.uniform_filter
-    spectra = scipy.signal.stft(signal, nperseg=size)[2]
+    spectra = stft(signal, size)
     powers = smooth(np.abs(spectra) ** 2, (3, 1))
     usual = np.abs(smooth(powers, (NEAR_BINS, NEAR_FRAMES)))
     # A frame that is quiet in all bands has no hole.
@@ -26,4 +28,20 @@ def fill_holes(signal: Array, rate: int) -> Array:
     amplitudes = np.sqrt(np.where(powers < HOLE * expected, FILLING * expected, 0))
     noise = np.random.default_rng(0).standard_normal((*spectra.shape, 2), np.float32)
     filled = spectra + amplitudes * noise.view(np.complex64)[..., 0]
-    return scipy.signal.istft(filled, nperseg=size)[1][: len(signal)].astype(np.float32)
+    return inverse_stft(filled)[: len(signal)]
+
+
+def stft(signal: Array, size: int) -> Array:
+    """(bins, frames) of Hann frames that overlap by half. The first is centred on the start."""
+    hop = size // 2
+    frames = sliding_window_view(np.pad(signal, (hop, hop + -len(signal) % hop)), size)[::hop]
+    return scipy.fft.rfft(frames * periodic_window("hann", size)).T / hop
+
+
+def inverse_stft(spectra: Array) -> Array:
+    hop = len(spectra) - 1
+    window = periodic_window("hann", 2 * hop)
+    frames = scipy.fft.irfft(spectra.T * hop) * window
+    return (
+        (frames[:-1, hop:] + frames[1:, :hop]) / (window[hop:] ** 2 + window[:hop] ** 2)
+    ).ravel()

@@ -32,18 +32,21 @@ def opening(path: Path) -> str:
         return decode(file.read(OPENING_BYTES))
 
 
-def is_raven(path: Path) -> bool:
-    return BEGIN in opening(path).lower()
+def is_raven(text: str) -> bool:
+    return BEGIN in text.lower()
 
 
 def is_annotation(path: Path) -> bool:
-    return is_raven(path) or bool(AUDACITY_LINE.search(opening(path)))
+    text = opening(path)
+    return is_raven(text) or bool(AUDACITY_LINE.search(text))
 
 
 def has_words(path: Path) -> bool:
     """A meter's log or a track of positions looks like Audacity's labels, but has only numbers."""
-    labels = (line["label"] for line in AUDACITY_LINE.finditer(opening(path)))
-    return is_raven(path) or any(label[:1].isalpha() for label in labels)
+    text = opening(path)
+    return is_raven(text) or any(
+        line["label"][:1].isalpha() for line in AUDACITY_LINE.finditer(text)
+    )
 
 
 class AudioByName:
@@ -81,7 +84,7 @@ def read_annotations(paths: Sequence[Path], audio: Sequence[Path] = ()) -> list[
     """Their stretches, without a location. By default the audio is looked for beside the first."""
     files, recordings = AudioByName(audio or find_audio(paths[0].parent)), []
     for path in paths:
-        reader = read_raven if is_raven(path) else read_audacity
+        reader = read_raven if is_raven(opening(path)) else read_audacity
         stretches = list(reader(path, files))
         recordings += [one for one in stretches if one.start != one.end]
         if points := sum(one.start == one.end for one in stretches):

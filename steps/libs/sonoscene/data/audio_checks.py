@@ -15,7 +15,7 @@ import numpy as np
 from sonoscene.audio import duplicates, faults
 from sonoscene.audio.files import is_pipe, open_entry
 from sonoscene.audio.sources import Excerpt, Source
-from sonoscene.data.datadir import DataDir
+from sonoscene.data.datadir import AudioEntry, DataDir
 from sonoscene.data.tables import grouped
 from sonoscene.digests import digest, file_status
 from sonoscene.errors import error_context, require_none
@@ -43,6 +43,10 @@ class Listed(NamedTuple):
         return self.data["wav.scp"][self.key]
 
     @property
+    def audio(self) -> AudioEntry:
+        return self.data.audio_of(self.utterances[0])
+
+    @property
     def where(self) -> str:
         return self.data["wav.scp"].where(self.key)
 
@@ -53,13 +57,19 @@ class Listed(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[Source]:
-        with open_entry(*self.data.audio_of(self.utterances[0])) as source:
-            for key in self.utterances:
-                with error_context(self.data.get("segments").where(key)):
-                    source.span(*self.data.segments[key][1:])
-            warn_of_overshoot(source, {key: self.data.segments[key][1:] for key in self.utterances})
-            first, last = (self.data.segments[self.utterances[n]] for n in (0, -1))
-            yield Excerpt(source, source.span(first.start, last.end)) if self.in_part else source
+        with open_entry(*self.audio) as source:
+            yield self.part_of(source)
+
+    def part_of(self, source: Source) -> Source:
+        first, last = (self.data.segments[self.utterances[n]] for n in (0, -1))
+        return Excerpt(source, source.span(first.start, last.end)) if self.in_part else source
+
+    def check_segments(self, source: Source) -> None:
+        spans = {key: self.data.segments[key][1:] for key in self.utterances}
+        for key, span in spans.items():
+            with error_context(self.data.get("segments").where(key)):
+                source.span(*span)
+        warn_of_overshoot(source, spans)
 
     def unbroken_parts(self) -> Iterator["Listed"]:
         segments, runs, end = self.data.segments, list[list[str]](), -math.inf
@@ -110,7 +120,9 @@ def validate_audio(sets: list[DataDir], workers: int = 1) -> None:
     is_split = len(set(sides)) > 1
 
     def inspect(recording: Listed) -> duplicates.Fingerprint | None:
-        with error_context(recording.where), recording.open() as source:
+        with error_context(recording.where), open_entry(*recording.audio) as whole:
+            recording.check_segments(whole)
+            source = recording.part_of(whole)
             if fault := stereo_fault(source):
                 log.warning(
                     "%s: %s; only pooled features, as in best, make up for it", source.name, fault

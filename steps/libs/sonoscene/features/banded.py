@@ -35,9 +35,13 @@ class Span(NamedTuple):
         """Mel triangles, (bins, bands), that end inside the span."""
         return mel_triangles(self, sample_rate, fft_size)
 
+    def bins(self, sample_rate: int, fft_size: int) -> slice:
+        """Those that its filters weigh."""
+        return slice(*(int(hz * fft_size / sample_rate) + 1 for hz in (self.low, self.high)))
+
     def band_powers(self, bins: Array, sample_rate: int, fft_size: int) -> Array:
         """(frames, bands) from the powers of (frames, bins)."""
-        own = slice(*(int(hz * fft_size / sample_rate) + 1 for hz in (self.low, self.high)))
+        own = self.bins(sample_rate, fft_size)
         return bins[:, own] @ self.filters(sample_rate, fft_size)[own]
 
 
@@ -110,11 +114,11 @@ def prepare(samples: Array, length: int, gain_channels: int = 2) -> Array:
 
     The first `gain_channels` get a peak of 1, unless they are all but dead beside the others.
     """
-    means = samples.mean(axis=-1, keepdims=True, dtype=np.float64)
-    peaks = np.maximum(samples.max(axis=1) - means[:, 0], means[:, 0] - samples.min(axis=1))
-    peak = max(peaks[:gain_channels].max(), peaks.max() / HEADROOM)
-    scaled = np.subtract(samples, means).astype(np.float32)
-    scaled /= np.float32(peak) or 1
+    # Taking the first sample off first keeps a large offset out of the float32 sum.
+    scaled = np.subtract(samples, samples[:, :1]).astype(np.float32, copy=False)
+    scaled -= scaled.mean(axis=1, keepdims=True)
+    peaks = np.maximum(scaled.max(axis=1), -scaled.min(axis=1))
+    scaled /= max(peaks[:gain_channels].max(), peaks.max() / HEADROOM) or 1
     lacking = length - samples.shape[1]
     return np.pad(scaled, ((0, 0), (0, lacking)), mode="symmetric") if lacking > 0 else scaled
 
@@ -124,21 +128,31 @@ def stft(samples: Array, length: int, hop: int) -> Array:
     return np.concatenate([*spectra(samples, periodic_window("hann", length), hop, length)], -2)
 
 
-def power(spectrum: Array) -> Array:
-    magnitudes = np.abs(spectrum)
+def power(spectrum: Array, out: Array | None = None) -> Array:
+    magnitudes = np.abs(spectrum, out=out)
     return np.square(magnitudes, out=magnitudes)
 
 
 def spectrogram(signal: Array, length: int, hop: int) -> Array:
     """The power of `stft`, (frames, bins)."""
-    batches = spectra(signal, periodic_window("hann", length), hop, length)
-    return np.concatenate([power(batch) for batch in batches])
+    powers = np.empty(((len(signal) - length) // hop + 1, length // 2 + 1), np.float32)
+    done = 0
+    for batch in spectra(signal, periodic_window("hann", length), hop, length):
+        done += len(power(batch, powers[done : done + len(batch)]))
+    return powers
 
 
 def block_means(frames: Array, size: int) -> Array:
     """Means over runs of about `size` frames: (..., frames, bins) to (..., blocks, bins)."""
-    runs = np.array_split(frames, max(frames.shape[-2] // size, 1), axis=-2)
-    return np.stack([run.mean(axis=-2) for run in runs], axis=-2)
+    count = max(frames.shape[-2] // size, 1)
+    short, longer = divmod(frames.shape[-2], count)
+    parts = np.split(frames, [longer * (short + 1)], axis=-2)
+    runs = (
+        part.reshape(*part.shape[:-2], -1, length, part.shape[-1])
+        for part, length in zip(parts, (short + 1, short))
+        if part.size
+    )
+    return np.concatenate([run.mean(axis=-2) for run in runs], axis=-2)
 
 
 def lagged(frames: Array, lag: int) -> tuple[Array, Array]:

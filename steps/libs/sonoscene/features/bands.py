@@ -12,8 +12,19 @@ import numpy as np
 
 from sonoscene.arrays import Array
 from sonoscene.errors import require
-from sonoscene.features.banded import TINY, Banded, Measures, counts, flatten, prepare, spectrogram
-from sonoscene.features.modulation import changes, emphasis, merge_bands, ripple_motion, time_mean
+from sonoscene.features.banded import TINY, Measures, counts, flatten
+from sonoscene.features.modulation import (
+    MAX_GAP_HELP,
+    changes,
+    check_max_gap,
+    emphasis,
+    even_weights,
+    merge_bands,
+    raised,
+    ripple_motion,
+    time_mean,
+)
+from sonoscene.features.spectral import Spectral
 
 FLOOR = 1e-9  # of the first tier's mean power
 CONTRAST_FLOOR, LOUDNESS_EXPONENT = 0.03, 0.15
@@ -25,14 +36,16 @@ FADE_SHARE = 0.04  # of a piece, at each end
 
 
 @dataclass(frozen=True)
-class Bands(Banded):
+class Bands(Spectral):
     percentiles: Annotated[str, "the percentiles of each band's level"]
     num_octaves: Annotated[int, "octaves of modulation, down from half the frame rate"]
     num_scales: Annotated[int, "widths of spectral detail: 1, 2, 4, ... bands"]
+    max_gap: Annotated[int, MAX_GAP_HELP] = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         counts("percentiles", self.percentiles, 100)
+        check_max_gap(self.max_gap)
         require(2 <= self.num_octaves <= 12, "--num-octaves must be from 2 to 12")
         require(1 <= self.num_scales <= 8, "--num-scales must be from 1 to 8")
         require(
@@ -49,24 +62,23 @@ class Bands(Banded):
     def activity_columns(self) -> list[int]:
         return (np.cumsum([width + 1 for width in self.tiers.values()]) - 1).tolist()
 
-    def describe(self, samples: Array, bandwidth: float) -> list[Array]:
-        return [flatten(measures) for measures in self.measure(samples, bandwidth)]
+    def describe_powers(self, bins: Array, bandwidth: float) -> list[Array]:
+        return [flatten(measures) for measures in self.measure(bins, bandwidth)]
 
-    def measure(self, samples: Array, bandwidth: float) -> list[Measures]:
+    def measure(self, bins: Array, bandwidth: float) -> list[Measures]:
         """The named statistics of each tier that the bandwidth fills."""
-        signal = prepare(samples, 3 * self.frame_length)[0]
-        bins = spectrogram(signal, self.frame_length, self.hop_length)
         spectrum, tiers = time_mean(bins), []
         reference = offset = None
         for span in self.spans_within(bandwidth):
-            filters = span.filters(self.sample_rate, self.frame_length)
+            own = span.bins(self.sample_rate, self.frame_length)
+            filters = span.filters(self.sample_rate, self.frame_length)[own]
             mel = span.band_powers(bins, self.sample_rate, self.frame_length)
             reference = reference or mel.mean() + TINY
             mel = mel / reference + FLOOR
             levels = np.log(mel)
             offset = levels.mean() if offset is None else offset
             ranks = np.array(counts("percentiles", self.percentiles)) * (len(mel) - 1) // 100
-            activity = self.activity(mel, spectrum[:, None] * filters)
+            activity = self.activity(mel, spectrum[own, None] * filters)
             percentiles = np.sort(levels, axis=0)[ranks] - offset
             tiers.append({"percentiles": percentiles, **self.motion(mel), "activity": activity})
         return tiers
@@ -74,15 +86,19 @@ class Bands(Banded):
     def motion(self, mel: Array) -> Measures:
         """Modulation of pairs of bands, and across bands. `mel` is power, (frames, bands)."""
         regions = max(mel.shape[1] // REGION_BANDS, 1)
+        octaves, gap, scales = self.num_octaves, self.max_gap, self.num_scales
         pairs = np.log(merge_bands(mel, mel.shape[1] // 2))
-        swings = [time_mean(np.abs(change)) for change in changes(pairs, self.num_octaves)]
+        swings = [time_mean(np.abs(change)) for change in changes(pairs, octaves, gap)]
         contrast = np.log(mel / time_mean(mel) + CONTRAST_FLOOR)
-        evenly = np.full(len(mel), 1 / len(mel), np.float32)
-        ripples = ripple_motion(contrast, evenly, self.num_octaves, self.num_scales, regions)
+        evenly = even_weights(len(mel))
+        ripples = ripple_motion(changes(contrast, octaves, gap), evenly, scales, regions)
         # Every other frame is enough for the loud moments, against each band's usual level.
         relative = mel[::2] / np.exp(time_mean(np.log(mel)))
-        loudness, weights = (relative / relative.mean()) ** LOUDNESS_EXPONENT, emphasis(relative)
-        loud = ripple_motion(loudness, weights, self.num_octaves - 1, self.num_scales, regions)
+        loudness, weights = (
+            raised(relative / relative.mean(), LOUDNESS_EXPONENT),
+            emphasis(relative),
+        )
+        loud = ripple_motion(changes(loudness, octaves - 1, gap), weights, scales, regions)
         return {
             "swings": np.log(np.array(swings[1:]) + MOTION_FLOOR),
             "ripples": np.log(ripples + MOTION_FLOOR),

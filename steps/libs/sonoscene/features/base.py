@@ -11,6 +11,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from sonoscene.arrays import Array, Rows, blocks
 from sonoscene.errors import require
+from sonoscene.features.piece import Piece
 from sonoscene.registry import Configurable, Kind
 
 # mono: W, or the mean of the channels. tracks: the same, and left and right of stereo as well.
@@ -125,3 +126,11 @@ class Pooled(Feature):
         `bandwidth` is half of the rate that it was made at. A recording that lacks this type's
         channels does not come here.
         """
+
+    def batch_size(self, device: str) -> int:
+        """How many pieces `describe_pieces` is best given at once."""
+        return 1
+
+    def describe_pieces(self, pieces: Sequence[Piece], device: str) -> list[list[Array]]:
+        """`describe` of each. A type may override this to share work, or to use the device."""
+        return [self.describe(one.at(self.sample_rate).copy(), one.bandwidth) for one in pieces]

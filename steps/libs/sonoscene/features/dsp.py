@@ -20,10 +20,16 @@ def periodic_window(name: str, length: int) -> Array:
     return (pedestal - (1 - pedestal) * np.cos(phase)).astype(np.float32)
 
 
+def fast_size(least: int) -> int:
+    """Of the sizes that an FFT does quickly, those with many factors of 2 are much the quickest."""
+    unit = 2 ** (least.bit_length() // 2)
+    return unit * scipy.fft.next_fast_len(-(-least // unit), real=True)
+
+
 def spectra(samples: Array, window: Array, hop: int, fft_size: int) -> Iterator[Array]:
     """Yield the spectra (..., frames, bins) of the whole frames of (..., samples), in batches."""
     frames = sliding_window_view(samples, len(window), axis=-1)[..., ::hop, :]
-    batch = max(CACHE_SAMPLES // fft_size, 8)
+    batch = max(CACHE_SAMPLES // fft_size // 8, 1) * 8  # the FFT takes several frames in one step
     padded = np.zeros((*frames.shape[:-2], batch, fft_size), np.float32)
     for start in range(0, frames.shape[-2], batch):
         some = frames[..., start : start + batch, :]

@@ -4,7 +4,8 @@ torch and transformers take seconds to import, so only the functions that need t
 """
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,11 +19,13 @@ from sonoscene.digests import digest, file_digest
 from sonoscene.errors import InputError, require
 from sonoscene.features.banded import TINY, check_piece, prepare
 from sonoscene.features.base import Pooled
+from sonoscene.features.piece import Piece
 
 WHISPER, AST = "whisper", "audio-spectrogram-transformer"
 SHAPE_KEYS = {WHISPER: ("encoder_layers", "d_model"), AST: ("num_hidden_layers", "hidden_size")}
 MIN_SECONDS = 0.2  # a little more than one patch of a spectrogram transformer
 VARIANCE_FLOOR = 1e-6  # of normalised states
+GPU_BATCH = 16  # pieces; one alone fills a processor
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,30 @@ class Encoder(Pooled):
     def weights_digest(self) -> str:
         return weights_digest(self.encoder)
 
+    def batch_size(self, device: str) -> int:
+        return GPU_BATCH if load_model(self.encoder, device)[0].device.type == "cuda" else 1
+
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
-        """Per layer, the mean and the log deviation over time of its normalised states."""
-        if bandwidth < self.sample_rate / 2:
-            return []
-        model, extractor = load_model(self.encoder)
+        return self.describe_pieces([Piece(samples, self.sample_rate, bandwidth)], "auto")[0]
+
+    def describe_pieces(self, pieces: Sequence[Piece], device: str) -> list[list[Array]]:
+        """Pieces of one length go through the network together, so that none is padded."""
+        by_length: dict[int, dict[int, Array]] = defaultdict(dict)
+        for number, piece in enumerate(pieces):
+            if piece.bandwidth >= self.sample_rate / 2:
+                signal = self.condition(piece.at(self.sample_rate))
+                by_length[len(signal)][number] = signal
+        described: list[list[Array]] = [[] for _ in pieces]
+        for signals in by_length.values():
+            for number, tier in zip(
+                signals, self.statistics(np.stack([*signals.values()]), device)
+            ):
+                described[number].append(tier)
+        return described
+
+    def statistics(self, signals: Array, device: str) -> Array:
+        """For each signal, the mean and the log deviation over time of the layers' states."""
+        model, extractor = load_model(self.encoder, device)
         require(
             extractor.sampling_rate == self.sample_rate,
             f"{self.encoder} needs --sample-rate={extractor.sampling_rate}",
@@ -80,18 +102,18 @@ class Encoder(Pooled):
         from sonoscene.device import open_device
 
         run = whisper_states if model.config.model_type == WHISPER else ast_states
-        device, layers = model.device.type, self.layers
         halved = self.bfloat16 and open_device(device)[1] == torch.bfloat16
-        with torch.inference_mode(), torch.autocast(device, torch.bfloat16, enabled=halved):
+        with torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, halved):
             windows = [
-                torch.cat([states[layer] for layer in layers])
-                for states in run(model, extractor, self.condition(samples))
+                torch.stack([states[layer] for layer in self.layers], dim=1)
+                for states in run(model, extractor, signals)
             ]
-            states = torch.cat(windows, dim=1).float()
+            states = torch.cat(windows, dim=2).float()  # (signals, layers, steps, width)
             # A few huge units would otherwise rule the deeper layers.
-            states = torch.nn.functional.layer_norm(states, states.shape[-1:]).cpu().numpy()
-        deviation = np.log(states.var(axis=1) + VARIANCE_FLOOR) / 2
-        return [np.append(states.mean(axis=1), deviation)]
+            states = torch.nn.functional.layer_norm(states, states.shape[-1:])
+            variance, mean = torch.var_mean(states, dim=2, correction=0)
+            deviation = torch.log(variance + VARIANCE_FLOOR) / 2
+            return torch.cat([mean, deviation], dim=1).flatten(1).cpu().numpy()
 
     def condition(self, samples: Array) -> Array:
         """Remove the gain, and the top of the band, which resamplers and codecs mark."""
@@ -103,12 +125,12 @@ class Encoder(Pooled):
         return (signal * self.rms / (signal.std() + TINY)).astype(np.float32)
 
 
-def split(signal: Array, most: int) -> list[Array]:
-    return np.array_split(signal, -(-len(signal) // most))
+def split(signals: Array, most: int) -> list[Array]:
+    return np.array_split(signals, -(-signals.shape[-1] // most), axis=-1)
 
 
-def whisper_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[Any]]:
-    """For each window that fits the model, the input and every layer's output: (1, steps, width).
+def whisper_states(model: Any, extractor: Any, signals: Array) -> Iterator[list[Any]]:
+    """For each window that fits the model, the input and each layer's (signals, steps, width).
 
     The model's own `forward` insists on 30 s, so its parts are called here.
     """
@@ -116,7 +138,7 @@ def whisper_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[A
     from torch.nn.functional import gelu
 
     positions = model.embed_positions.weight
-    for window in split(signal, 2 * len(positions) * extractor.hop_length):
+    for window in split(signals, 2 * len(positions) * extractor.hop_length):
         with torch.autocast("cpu", enabled=False):
             mel = extractor(
                 window, sampling_rate=extractor.sampling_rate, padding=False, return_tensors="pt"
@@ -125,16 +147,16 @@ def whisper_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[A
         yield through(model.layers, steps + positions[: steps.shape[1]], attention_mask=None)
 
 
-def ast_states(model: Any, extractor: Any, signal: Array) -> Iterator[list[Any]]:
+def ast_states(model: Any, extractor: Any, signals: Array) -> Iterator[list[Any]]:
     """As `whisper_states`. The patches that hold only the extractor's padding are left out."""
     import torch
 
     embeddings, config = model.embeddings, model.config
     rows, columns = embeddings.get_shape(config)
     hop, frame = extractor.sampling_rate // 100, extractor.sampling_rate // 40  # Kaldi's framing
-    for window in split(signal, config.max_length * hop):
+    for window in split(signals, config.max_length * hop):
         mel = extractor(window, sampling_rate=extractor.sampling_rate, return_tensors="pt")
-        frames = (len(window) - frame) // hop + 1
+        frames = (window.shape[-1] - frame) // hop + 1
         filled = max(frames - config.patch_size, 0) // config.time_stride + 1
         tokens = embeddings(mel.input_values.to(model.device))
         patches = tokens[:, 2:].unflatten(1, (rows, columns))[:, :, :filled].flatten(1, 2)
@@ -223,19 +245,21 @@ def read_shape(name: str) -> Shape:
 
 
 @cache
-def load_model(name: str) -> tuple[Any, Any]:
-    """The encoder, on the GPU if there is one, and its feature extractor."""
+def load_model(name: str, device: str = "auto") -> tuple[Any, Any]:
+    """The encoder, on that device, and its feature extractor."""
     whisper = read_shape(name).family == WHISPER
     import torch
 
+    from sonoscene.device import open_device
+
+    chosen = open_device(device)[0]
     model, report = fetch(
         "AutoModel", name, use_safetensors=True, dtype=torch.float32, output_loading_info=True
     )
     missing = [key for key in report["missing_keys"] if not key.startswith("decoder.")]
     require(not missing, f"cannot load the encoder {name}: {len(missing)} weights are missing")
     encoder = model.encoder if whisper else model
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    return encoder.to(device).eval(), fetch("AutoFeatureExtractor", name)
+    return encoder.to(chosen).eval(), fetch("AutoFeatureExtractor", name)
 
 
 TYPE = Encoder

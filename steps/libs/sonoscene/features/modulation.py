@@ -1,6 +1,6 @@
 """Statistics of how envelopes move. Envelopes are (frames, bands) throughout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 
@@ -8,7 +8,10 @@ import numpy as np
 import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
+from sonoscene.errors import require
 from sonoscene.features.banded import TINY
+
+MAX_GAP_HELP = "slow changes are thinned out to this many for each of their lengths; 0 keeps all"
 
 
 def merge_bands(values: Array, groups: int) -> Array:
@@ -23,23 +26,45 @@ def averaging(size: int, groups: int) -> Array:
 
 def time_mean(values: Array) -> Array:
     """Along the first axis. As a product, it is many times faster than `mean` for few bands."""
-    return np.full(len(values), 1 / len(values), np.float32) @ values
+    return even_weights(len(values)) @ values
 
 
-def changes(envelopes: Array, octaves: int) -> Iterator[Array]:
-    """The undecimated Haar transform: differences of adjacent means of 1, 2, 4, ... frames."""
-    reach, frames = 2 ** (octaves - 1), len(envelopes)
-    # Two buffers take turns to hold the means, with room for their edges to be repeated.
-    means, next_means = np.empty((2, frames + 2 * reach, *envelopes.shape[1:]), envelopes.dtype)
-    means[reach:-reach] = envelopes
-    for octave in range(octaves):
-        first, last = reach - (2**octave + 1) // 2, reach + 2**octave // 2
-        means[first:reach], means[-reach : last + frames] = means[reach], means[-reach - 1]
-        earlier, later = means[first : first + frames], means[last : last + frames]
+@lru_cache(maxsize=64)
+def even_weights(count: int) -> Array:
+    return np.full(count, 1 / count, np.float32)
+
+
+def repeat_edges(values: Array, width: int) -> Array:
+    """`width` more rows, half at each end, and an odd one before."""
+    padded = np.empty_like(values, shape=(len(values) + width, *values.shape[1:]))
+    start, stop = (width + 1) // 2, len(padded) - width // 2
+    padded[:start], padded[start:stop], padded[stop:] = values[0], values, values[-1]
+    return padded
+
+
+def changes(envelopes: Array, octaves: int, max_gap: int = 0) -> Iterator[Array]:
+    """The Haar transform: differences of adjacent means of 1, 2, 4, ... frames.
+
+    Once two such means lie `max_gap` rows apart, each octave has half the rows of the last.
+    """
+    means, gap = envelopes, 1
+    for _ in range(octaves):
+        padded = repeat_edges(means, gap)
+        earlier, later = padded[:-gap], padded[gap:]
         yield later - earlier
-        sums = np.add(later, earlier, out=next_means[reach:-reach])
-        sums *= 0.5
-        means, next_means = next_means, means
+        step = 2 if gap == max_gap else 1
+        means, gap = earlier[::step] + later[::step], 2 * gap // step
+        means *= 0.5
+
+
+def check_max_gap(max_gap: int) -> None:
+    require(max_gap in (0, 2, 4, 8), "--max-gap must be 0, 2, 4 or 8")
+
+
+def sum_to(weights: Array, rows: int) -> Array:
+    """The frames' weights, summed for the fewer rows of an octave of `changes`."""
+    step = 2 ** ((len(weights) - 1) // rows).bit_length()
+    return np.add.reduceat(weights, np.arange(0, len(weights), step)) if step > 1 else weights
 
 
 @cache
@@ -51,18 +76,17 @@ def ripple_filters(bands: int, scales: int) -> Array:
     return np.hstack([sharp - soft for sharp, soft in pairwise(blurs)], dtype=np.float32)
 
 
-def ripple_magnitudes(envelopes: Array, octaves: int, scales: int) -> Iterator[Array]:
-    """Spectro-temporal modulation in each octave, (frames, scales * bands)."""
-    for change in changes(envelopes @ ripple_filters(envelopes.shape[1], scales), octaves):
-        yield np.abs(change, out=change)
+def ripple_magnitudes(octaves: Iterable[Array], scales: int) -> Iterator[Array]:
+    """Spectro-temporal modulation in each octave of `changes`, (rows, scales * bands)."""
+    for change in octaves:
+        ripples = change @ ripple_filters(change.shape[1], scales)
+        yield np.abs(ripples, out=ripples)
 
 
-def ripple_motion(
-    envelopes: Array, weights: Array, octaves: int, scales: int, regions: int
-) -> Array:
+def ripple_motion(octaves: Iterable[Array], weights: Array, scales: int, regions: int) -> Array:
     """Its mean under the frames' weights, (octaves, scales, regions)."""
-    means = np.array([weights @ one for one in ripple_magnitudes(envelopes, octaves, scales)])
-    return merge_bands(means, scales * regions).reshape(octaves, scales, regions)
+    means = [sum_to(weights, len(one)) @ one for one in ripple_magnitudes(octaves, scales)]
+    return merge_bands(np.array(means), scales * regions).reshape(-1, scales, regions)
 
 
 def modulation_spectrum(envelopes: Array, frame_rate: float, centres: Array) -> Array:
@@ -97,10 +121,21 @@ def impulsiveness(steps: Array) -> Array:
 
 
 def moving_mean(values: Array, width: int) -> Array:
-    """Along the first axis, with edge rows repeated."""
-    padded = np.pad(values, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge")
-    sums = padded.cumsum(axis=0, dtype=np.float64)
-    return ((sums[width:] - sums[:-width]) / width).astype(np.float32)
+    """Along the first axis, with edge rows repeated, from sums of 1, 2, 4, ... rows."""
+    sums, total = repeat_edges(values, width - 1), np.zeros_like(values)
+    for bit in range(width.bit_length()):
+        size = 2**bit
+        if width & size:
+            total += sums[width % size :][: len(values)]
+        if 2 * size <= width:
+            sums = sums[size:] + sums[:-size]
+    total /= width
+    return total
+
+
+def raised(values: Array, exponent: float) -> Array:
+    """Of positive values. It is twice as fast as `**`."""
+    return np.exp(exponent * np.log(values))
 
 
 def emphasis(powers: Array) -> Array:

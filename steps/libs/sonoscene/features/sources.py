@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
-from sonoscene.features.yamnet import EMBEDDING_DIM, Yamnet, load_network, tops_within
+from sonoscene.features.yamnet import EMBEDDING_DIM, Yamnet, load_network
 from sonoscene.text import parse_ranges
 
 # Each source's classes, as YAMNet numbers them. A broad one, such as Vehicle, is in none.
@@ -39,7 +39,7 @@ class Sources(Yamnet):
         return {"the sources that YAMNet hears": len(CLASSES) + EMBEDDING_DIM}
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
-        widest = self.embeddings(samples, tops_within(bandwidth)[-1:])
+        widest = self.embeddings(samples, self.tops_within(bandwidth)[-1:])
         return [np.append(source_scores(own), np.sqrt(own).mean(axis=0)) for own in widest]
 
 

@@ -44,11 +44,13 @@ class Stereo(Banded):
         """The named statistics of each tier, a value per band. Two equal channels have none."""
         if np.array_equal(*samples):
             return []
-        left, right = stft(prepare(samples, self.frame_length), self.frame_length, self.hop_length)
+        pair = prepare(samples, self.frame_length)
+        left, right = (stft(side, self.frame_length, self.hop_length) for side in pair)
+        powers = power(left), power(right)
         # In real arithmetic, a swap changes two signs and not one other bit.
         products = [
-            power(left) + power(right),
-            power(left) - power(right),
+            np.add(*powers),
+            np.subtract(*powers),
             2 * (left.real * right.real + left.imag * right.imag),
             2 * (left.imag * right.real - left.real * right.imag),
         ]
@@ -87,7 +89,7 @@ def coherence(stokes: Array) -> Array:
     """|E LR*| / sqrt(E|L|² E|R|²), and 0 where a channel is dead."""
     total, difference, real, imaginary = stokes.astype(np.float64)
     return np.minimum(
-        np.hypot(real, imaginary) / (np.sqrt(np.abs(total**2 - difference**2)) + TINY), 1
+        np.sqrt(real**2 + imaginary**2) / (np.sqrt(np.abs(total**2 - difference**2)) + TINY), 1
     )
 
 

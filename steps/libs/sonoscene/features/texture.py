@@ -25,17 +25,21 @@ from sonoscene.features.banded import (
     prepare,
     spectrogram,
 )
-from sonoscene.features.dsp import dct_matrix, htk_points
+from sonoscene.features.dsp import dct_matrix, fast_size, htk_points
 from sonoscene.features.modulation import (
+    MAX_GAP_HELP,
     changes,
+    check_max_gap,
     emphasis,
     impulsiveness,
     merge_bands,
     modulation_spectrum,
     moving_mean,
     periodicity,
+    raised,
     ripple_magnitudes,
     ripple_motion,
+    sum_to,
     time_mean,
 )
 
@@ -57,6 +61,7 @@ class Texture(Banded):
     line_frame_length: Annotated[int, "samples in the longer frames that show spectral lines"]
     line_bins: Annotated[int, "a line is measured against this many bins around it"]
     line_frames: Annotated[int, "a passing line lasts this many of the longer frames"]
+    max_gap: Annotated[int, MAX_GAP_HELP] = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +75,7 @@ class Texture(Banded):
             "--floor, --contrast-floor and --loudness-exponent must be from 1e-12 to 1",
         )
         counts("percentiles", self.percentiles, 100)
+        check_max_gap(self.max_gap)
         require(4 <= self.num_octaves <= 12, "--num-octaves must be from 4 to 12")
         require(1 <= self.num_scales <= 8, "--num-scales must be from 1 to 8")
         require(
@@ -106,7 +112,7 @@ class Texture(Banded):
         long = spectrogram(signal, self.line_frame_length, self.line_frame_length // 2)
         long_hz = np.fft.rfftfreq(self.line_frame_length, 1 / self.sample_rate)
         steps = len(signal) // self.fine_hop_length
-        padding = scipy.fft.next_fast_len(steps + 1, real=True) * self.fine_hop_length - len(signal)
+        padding = fast_size(steps + 1) * self.fine_hop_length - len(signal)
         cosines = scipy.fft.dct(np.pad(signal, (0, padding), mode="symmetric"), norm="ortho")
         # The fine envelopes lose half a frame at each end, where the cut itself is a click.
         edge = self.frame_length // self.fine_hop_length // 2
@@ -116,7 +122,9 @@ class Texture(Banded):
             mel = span.band_powers(short, self.sample_rate, self.frame_length)
             reference = reference or mel.mean() + TINY
             fine = self.fine_envelopes(cosines, span)[edge : steps - edge] * self.frame_length
-            bins = long[:, (span.low < long_hz) & (long_hz < span.high)]
+            bins = long[
+                :, long_hz.searchsorted(span.low, "right") : long_hz.searchsorted(span.high)
+            ]
             mel, fine, bins = (part / reference + self.floor for part in (mel, fine, bins))
             regions = self.regions(span)
             tiers.append(
@@ -129,13 +137,13 @@ class Texture(Banded):
 
     def contrast(self, mel: Array) -> Array:
         """Log power about each band's own mean, which a microphone's colouring does not change."""
-        return np.log(mel / mel.mean(axis=0) + self.contrast_floor)
+        return np.log(mel / time_mean(mel) + self.contrast_floor)
 
     def levels(self, mel: Array, regions: int) -> Measures:
         """What the order of the frames does not affect. `mel` is power, (frames, bands)."""
         log_mel, total = np.log(mel), np.log(mel.sum(axis=1))
         weights = emphasis(mel)
-        spectra = np.stack([np.log(mel.mean(axis=0)), weights @ log_mel, log_mel.mean(axis=0)])
+        spectra = np.stack([np.log(time_mean(mel)), weights @ log_mel, time_mean(log_mel)])
         ranks = np.array(counts("percentiles", self.percentiles)) * (len(mel) - 1) // 100
         # The share of the time within 1, 2, 4 and 8 nepers of the loudest frame.
         near_peak = np.clip(2 ** np.arange(4)[:, None] + 0.5 + total - total.max(), 0, 1)
@@ -151,26 +159,28 @@ class Texture(Banded):
         rates = frame_rate / 3 / 2 ** np.arange(octaves + 1)
         lags = 2 ** np.arange(2, octaves + 2)
         # Against each band's usual level, neither colouring nor a steady drone hides an event.
-        mel = mel / np.exp(np.log(mel).mean(axis=0))
-        weights = emphasis(mel)
-        loudness = (mel / mel.mean()) ** self.loudness_exponent
-        shape = octaves, self.num_scales, regions
-        of_loudness = ripple_motion(loudness, weights, *shape)
+        mel = mel / np.exp(time_mean(np.log(mel)))
+        weights, scales, gap = emphasis(mel), self.num_scales, self.max_gap
+        loudness = raised(mel / mel.mean(), self.loudness_exponent)
+        of_loudness = ripple_motion(changes(loudness, octaves, gap), weights, scales, regions)
         steady, loud, fast = [], [], []
-        for octave, motion in enumerate(ripple_magnitudes(self.contrast(mel), *shape[:2])):
+        contrasts = changes(self.contrast(mel), octaves, gap)
+        for octave, motion in enumerate(ripple_magnitudes(contrasts, scales)):
             steady.append(time_mean(motion))
-            loud.append(weights @ motion)
+            loud.append(sum_to(weights, len(motion)) @ motion)
             if octave in FAST_OCTAVES:
-                every_other_scale = motion.reshape(len(mel), self.num_scales, -1)[:, ::2]
-                fast.append(merge_bands(every_other_scale.reshape(-1, mel.shape[1]), regions))
+                by_scale = merge_bands(motion, scales * regions).reshape(-1, scales, regions)
+                rows = np.arange(len(mel)) * len(motion) // len(mel)
+                fast.append(by_scale[rows, ::2].reshape(len(mel), -1))
         of_contrast, of_loud_contrast = merge_bands(
-            np.reshape([steady, loud], (2, *shape[:2], -1)), regions
+            np.reshape([steady, loud], (2, octaves, scales, -1)), regions
         )
         # As in second-order scattering: how the fast motion itself comes and goes.
-        motion = np.hstack([one.reshape(len(mel), -1) for one in fast]) + MOTION_FLOOR
-        gusts = [time_mean(np.abs(d)) for d in changes(motion / time_mean(motion), octaves + 1)]
+        motion = np.hstack(fast) + MOTION_FLOOR
+        swells = changes(motion / time_mean(motion), octaves + 1, 2 * gap)
+        gusts = [time_mean(np.abs(swell)) for swell in swells]
         cepstra = np.log(mel) @ dct_matrix(mel.shape[1], 4 * regions) / mel.shape[1]
-        by_band = modulation_spectrum(loudness / loudness.mean(axis=0), frame_rate, rates)
+        by_band = modulation_spectrum(loudness / time_mean(loudness), frame_rate, rates)
         by_band += MOTION_FLOOR**2
         broad = merge_bands(loudness, regions)
         onsets = np.maximum(np.diff(broad, axis=0), 0)
@@ -195,20 +205,18 @@ class Texture(Banded):
         for inside, slopes in cosine_bands(span, bands, len(cosines), self.sample_rate):
             band = cosines[inside] * slopes
             per_step = len(band) // (2 * steps) + 1
-            analytic = scipy.fft.ifft(band, 2 * per_step * steps, norm="ortho")[: per_step * steps]
-            envelopes.append(
-                power(analytic).reshape(steps, per_step) @ np.ones(per_step, np.float32)
-            )
+            powers = power(scipy.fft.rfft(band, 2 * per_step * steps, norm="ortho")[:-1])
+            envelopes.append(sum(powers[phase::per_step] for phase in range(per_step)))
         return np.array(envelopes).T
 
     def grain(self, fine: Array) -> Measures:
         """Modulation too fast for frames: drops, crackle, engines. `fine` is (steps, bands)."""
-        envelopes = fine**self.loudness_exponent
+        envelopes = raised(fine, self.loudness_exponent)
         envelopes /= time_mean(envelopes)
         rates = np.array(counts("roughness-rates", self.roughness_rates))
         spectrum = modulation_spectrum(envelopes, self.sample_rate / self.fine_hop_length, rates)
         roughness = np.log(spectrum + MOTION_FLOOR**2)
-        steps = list(changes(envelopes, self.num_octaves))[::2]
+        steps = list(changes(envelopes, self.num_octaves, 4 * self.max_gap))[::2]
         return {
             "roughness": roughness - roughness.mean(axis=0),
             "clicks": np.array([impulsiveness(step) for step in steps]),
@@ -220,9 +228,9 @@ class Texture(Banded):
         relief = log_power - moving_mean(log_power.T, self.line_bins).T
         strength = np.stack(
             [
-                relief.mean(axis=0) ** 2,
+                time_mean(relief) ** 2,
                 (emphasis(bins) @ relief) ** 2,
-                (moving_mean(relief, self.line_frames) ** 2).mean(axis=0),
+                time_mean(moving_mean(relief, self.line_frames) ** 2),
             ]
         )
         octaves = np.split(strength, bins.shape[1] >> np.arange(2 * regions - 2, 0, -1), 1)

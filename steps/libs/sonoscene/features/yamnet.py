@@ -1,6 +1,8 @@
 """Statistics of the embedding of YAMNet, Google's small AudioSet classifier. It needs no torch."""
 
+import math
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,11 +31,15 @@ EMBEDDING_TENSOR, EMBEDDING_DIM = 90, 1024
 RATE, FRAME, HOP, FFT_SIZE = 16_000, 400, 160, 512
 BANDS, LOW_HZ, HIGH_HZ, LOG_OFFSET, PATCH_FRAMES = 64, 125, 7500, 0.001, 96
 
+NETWORK_IN_USE = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Yamnet(Pooled):
     rms: Annotated[float, "each piece is scaled to this level"]
     patch_hop: Annotated[int, "about this many frames of 10 ms lie between patches of 96"]
+    max_patches: Annotated[int, "of those, at most this many are heard in a piece; 0 for all"] = 0
+    narrow_tier: Annotated[bool, "begin with a tier for audio of 8 kHz, in a further pass"] = True
 
     extra: ClassVar[str] = "yamnet"
 
@@ -43,10 +49,16 @@ class Yamnet(Pooled):
         require(self.sample_rate == RATE, f"--sample-rate must be {RATE}")
         require(0 < self.rms <= 1, "--rms must be above 0 and at most 1")
         require(1 <= self.patch_hop <= PATCH_FRAMES, f"--patch-hop must be 1 to {PATCH_FRAMES}")
+        require(self.max_patches >= 0, "--max-patches must be 0 or more")
 
     @property
     def tiers(self) -> dict[str, int]:
-        return {f"YAMNet up to {top / 1000:g} kHz": 2 * EMBEDDING_DIM for top in TIER_TOPS.values()}
+        tops = self.tops_within(math.inf)
+        return {f"YAMNet up to {top / 1000:g} kHz": 2 * EMBEDDING_DIM for top in tops}
+
+    def tops_within(self, bandwidth: float) -> list[int]:
+        tops = [top for rate, top in TIER_TOPS.items() if rate <= 2 * bandwidth]
+        return tops if self.narrow_tier else tops[1:]
 
     @property
     def weights_digest(self) -> str:
@@ -56,7 +68,7 @@ class Yamnet(Pooled):
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         """The mean and the deviation over time of the embedding's square root, for each tier."""
-        roots = map(np.sqrt, self.embeddings(samples, tops_within(bandwidth)))
+        roots = map(np.sqrt, self.embeddings(samples, self.tops_within(bandwidth)))
         return [np.append(own.mean(axis=0), own.std(axis=0)) for own in roots]
 
     def embeddings(self, samples: Array, tops: list[int]) -> list[Array]:
@@ -65,19 +77,15 @@ class Yamnet(Pooled):
         batches = dsp.spectra(signal, dsp.periodic_window("hann", FRAME), HOP, FFT_SIZE)
         magnitudes = np.concatenate([np.abs(batch) for batch in batches])
         spectra = (log_mel(magnitudes[:, : top * FFT_SIZE // RATE + 1], self.rms) for top in tops)
-        return [embed_patches(frames.tobytes(), self.patch_hop) for frames in spectra]
+        patches = self.patches(len(magnitudes))
+        return [np.array([embed(frames[own].tobytes()) for own in patches]) for frames in spectra]
 
-
-def tops_within(bandwidth: float) -> list[int]:
-    return [top for rate, top in TIER_TOPS.items() if rate <= 2 * bandwidth]
-
-
-@lru_cache(maxsize=len(TIER_TOPS))  # so that types which hear the same piece share a pass
-def embed_patches(log_mel_bytes: bytes, patch_hop: int) -> Array:
-    frames = np.frombuffer(log_mel_bytes, np.float32).reshape(-1, BANDS)
-    last = len(frames) - PATCH_FRAMES
-    starts = np.linspace(0, last, round(last / patch_hop) + 1).astype(int)
-    return np.array([embed(frames[start : start + PATCH_FRAMES]) for start in starts])
+    def patches(self, frames: int) -> list[slice]:
+        last = frames - PATCH_FRAMES
+        starts = np.linspace(0, last, round(last / self.patch_hop) + 1).astype(int)
+        count = min(self.max_patches or len(starts), len(starts))
+        chosen = starts[((np.arange(count) + 0.5) * len(starts) / count).astype(int)]
+        return [slice(start, start + PATCH_FRAMES) for start in chosen]
 
 
 def log_mel(magnitudes: Array, rms: float) -> Array:
@@ -97,11 +105,13 @@ def mel_filters() -> Array:
     return np.stack(bands, axis=1).astype(np.float32)
 
 
-def embed(patch: Array) -> Array:
-    network, scale, zero = load_network()
-    network.set_tensor(0, patch[None])
-    network.invoke()
-    return (network.get_tensor(EMBEDDING_TENSOR).ravel().astype(np.float32) - zero) * scale
+@lru_cache(maxsize=32)  # so that types which hear the same piece share a pass
+def embed(patch: bytes) -> Array:
+    with NETWORK_IN_USE:
+        network, scale, zero = load_network()
+        network.set_tensor(0, np.frombuffer(patch, np.float32).reshape(1, PATCH_FRAMES, BANDS))
+        network.invoke()
+        return (network.get_tensor(EMBEDDING_TENSOR).ravel().astype(np.float32) - zero) * scale
 
 
 @cache

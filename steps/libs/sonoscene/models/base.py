@@ -70,6 +70,10 @@ class Scorer(ABC):
         """For each frame, (frames, 1): under 0 on average if the sound is of no known scene."""
         return np.ones((len(frames) - sum(self.context), 1))
 
+    def assess(self, frames: Array) -> Array:
+        """`evidence` and `familiarity` side by side. Override it where they share work."""
+        return np.hstack([self.evidence(frames), self.familiarity(frames)])
+
     def embeddings(self, frames: Array) -> Array:
         """Turn frames, with their context, into the vectors that the decision is made from."""
         before, after = self.context

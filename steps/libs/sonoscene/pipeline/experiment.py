@@ -154,16 +154,18 @@ class Experiment:
         ]
 
     def decoded(self, system: System, held_out: bool = False) -> Decoded:
-        """A system's decisions on all folds, or on the evaluation set.
-
-        Scores that need a temperature get one that was not fitted to their own fold.
-        """
-        final, fits = self.final_description(system), self.fits_of(system, held_out)
+        """A system's decisions on all folds, or on the evaluation set."""
+        fits = self.fits_of(system, held_out)
         parts = {fit.fold: decoding.read_decoded(fit.decode) for fit in fits}
-        decoded = decoding.join_folds(parts, final["scenes"])
+        return decoding.join_folds(parts, self.final_description(system)["scenes"])
+
+    def with_temperatures(self, system: System, held_out: bool) -> Decoded:
+        """`decoded`, where scores that need a temperature get one not fitted to their own fold."""
+        decoded = self.decoded(system, held_out)
         if held_out:
-            return decoded._replace(temperatures={EVALUATION: final["temperature"] or 1})
-        needed = () if system.classifier.calibrates_itself else parts
+            temperature = self.final_description(system)["temperature"] or 1
+            return decoded._replace(temperatures={EVALUATION: temperature})
+        needed = () if system.classifier.calibrates_itself else sorted(set(decoded.folds.values()))
         return decoded._replace(temperatures={k: self.temperature(decoded, k) for k in needed})
 
     def temperature(self, decoded: Decoded, without_fold: str | None = None) -> float:

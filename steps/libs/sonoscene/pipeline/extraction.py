@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from sonoscene import config, registry
+from sonoscene import config
 from sonoscene.audio.files import is_pipe, open_entry
 from sonoscene.data import feature_store
 from sonoscene.data.audio_checks import warn_of_overshoot
@@ -101,8 +101,9 @@ def batches(data: DataDir) -> Iterator[Batch]:
         for key in sorted(utterances, key=lambda key: segments[key].start):
             audio = data.audio_of(key)
             number = 0 if is_pipe(audio.entry) else int(segments[key].start // BATCH_SECONDS)
-            empty = Batch(data["wav.scp"].where(recording), audio, {})
-            own.setdefault((str(audio.channels), number), empty).spans[key] = segments[key][1:]
+            if (place := (str(audio.channels), number)) not in own:
+                own[place] = Batch(data["wav.scp"].where(recording), audio, {})
+            own[place].spans[key] = segments[key][1:]
         yield from own.values()
 
 
@@ -179,7 +180,7 @@ class Extraction:
             made[directory] = feature_store.with_features(tracks, directory, indexes, document)
         return made
 
-    def run(self, launcher: jobs.Launcher, nj: int) -> dict[Path, DataDir]:
+    def run(self, launcher: jobs.Launcher, nj: int, device: str = "auto") -> dict[Path, DataDir]:
         """Bring each directory up to date."""
         with ExitStack() as claims:
             for directory in sorted(self.outputs):
@@ -187,7 +188,7 @@ class Extraction:
                 (directory / DIGESTS).parent.mkdir(exist_ok=True)
                 write_json(directory / DIGESTS, self.digests.by_status)
             if tasks := list(self.tasks()):
-                run_jobs(tasks, launcher, nj, next(iter(self.outputs)) / "log")
+                run_jobs(tasks, launcher, nj, device, next(iter(self.outputs)) / "log")
             made = self.results()
             for data in made.values():
                 feature_store.publish(data)
@@ -221,7 +222,9 @@ def share_out(tasks: list[Task], count: int) -> list[list[Task]]:
     return shares
 
 
-def run_jobs(tasks: list[Task], launcher: jobs.Launcher, nj: int, folder: Path) -> None:
+def run_jobs(
+    tasks: list[Task], launcher: jobs.Launcher, nj: int, device: str, folder: Path
+) -> None:
     features = list({feature: None for task in tasks for feature in task.archives.values()})
     described = columns.to_document(list(map(Part.current, features)))
     folder.mkdir(exist_ok=True)
@@ -235,47 +238,9 @@ def run_jobs(tasks: list[Task], launcher: jobs.Launcher, nj: int, folder: Path) 
             ]
             for pack, own in share
         ]
-        write_json(path, {"features": described, "tasks": planned})
+        write_json(path, {"features": described, "device": device, "tasks": planned})
         listed.append(jobs.step_job("make_feats_job.py", [path], path.with_suffix(".log")))
     names = dict.fromkeys(map(config.type_name, features))
     log.info("making %s features in %d job(s)", ", ".join(names), len(listed))
     awaited = [next(iter(task.archives)) for task in tasks]
     jobs.run(listed, launcher, "features", lambda: sum(map(Path.exists, awaited)) / len(awaited))
-
-
-def run_plan(path: Path) -> None:
-    """The work of one job."""
-    plan = read_json(path)
-    parts = columns.from_document(plan["features"], path)
-    features = [part.feature for part in parts]
-    for feature, _, version, _ in parts:
-        name, unchanged = config.type_name(feature), registry.entry_of(feature).version == version
-        require(unchanged, f"the plug-in {name} has changed since the run began; start it again")
-    for listed, archives in plan["tasks"]:
-        pack = [Batch(where, AudioEntry(*audio), spans) for where, audio, spans in listed]
-        run_task(Task(pack, {Path(path): features[number] for path, number in archives.items()}))
-        count = sum(len(batch.spans) for batch in pack)
-        log.info("%d utterance(s) of %s", count, Path(pack[-1].audio.entry).name)
-
-
-def run_task(task: Task) -> None:
-    pack, archives = task
-    paths = {feature: path for path, feature in archives.items()}
-    with ExitStack() as stack:
-        writers = {f: stack.enter_context(feature_store.write_archive(p)) for f, p in paths.items()}
-        for batch in pack:
-            write_batch(batch, writers)
-    # Two conf files may describe the same features.
-    if twins := {path: feature for path, feature in archives.items() if path != paths[feature]}:
-        run_task(Task(pack, twins))
-
-
-def write_batch(batch: Batch, writers: Mapping[Feature, feature_store.ArchiveWriter]) -> None:
-    with error_context(batch.where), open_entry(*batch.audio) as source:
-        warn_of_overshoot(source, batch.spans)
-        for utterance, span in batch.spans.items():
-            made = streaming.extract(list(writers), source, source.span(*span))
-            for feature, tracks in made.tracks.items():
-                for name, track in tracks.items():
-                    key = f"{utterance}-{name}" if name else utterance
-                    writers[feature].write(key, feature.dim, *track)

@@ -12,6 +12,7 @@ from sonoscene.errors import require
 from sonoscene.features.base import Feature
 from sonoscene.pipeline import streaming
 from sonoscene.pipeline.columns import Part
+from sonoscene.pipeline.pooling import Describer
 from sonoscene.pipeline.spool import Spool
 
 
@@ -39,12 +40,15 @@ def hear(
     parts: Sequence[Part],
     source: Source,
     span: range,
+    device: str,
     further: Sequence[Feature] = (),
     others: Sequence[streaming.BlockConsumer] = (),
 ) -> Heard:
     """The parts side by side. `further` types share the work, and `others` the read."""
     features, counter = [part.feature for part in parts], SoundCounter(source)
-    made, found = streaming.extract([*features, *further], source, span, [counter, *others], True)
+    made, found = streaming.extract(
+        [*features, *further], source, span, Describer(device), [counter, *others], find_faults=True
+    )
     own = {feature: made[feature] for feature in features}
     names = own[features[0]] if features and not counter.dead else ()
     tracks = [paste_track(parts, own, name, source.name) for name in names]

@@ -8,8 +8,8 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from sonoscene.pipeline import gpus
@@ -70,12 +70,8 @@ class LocalLauncher(NamedTuple):
         job.log.write_text(f"# {shlex.join(job.command)}\n", errors="surrogateescape")
         if self.fork and job.is_step and not cards:
             forked = multiprocessing.get_context("fork").Process(target=run_step, args=(job,))
-            # A job must not collect our garbage: freeing a decoder waits for threads that it lacks.
-            gc.freeze()
-            try:
+            with garbage_frozen():
                 forked.start()
-            finally:
-                gc.unfreeze()
             return Process(job, forked.pid or 0, lambda: forked.exitcode)
         with job.log.open("a") as log:
             started = subprocess.Popen(
@@ -86,6 +82,16 @@ class LocalLauncher(NamedTuple):
                 env=os.environ | job_environment() | ({gpus.VISIBLE: cards} if cards else {}),
             )
         return Process(job, started.pid, started.poll, cards)
+
+
+@contextmanager
+def garbage_frozen() -> Iterator[None]:
+    """A fork must not collect our garbage: freeing a decoder waits for threads that it lacks."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def run_step(job: Job) -> None:

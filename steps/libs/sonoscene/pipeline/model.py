@@ -2,9 +2,11 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -19,22 +21,22 @@ from sonoscene.arrays import (
 )
 from sonoscene.audio import faults
 from sonoscene.audio.files import open_file
-from sonoscene.audio.folders import find_audio
 from sonoscene.audio.live import cut_windows
 from sonoscene.audio.sources import ArraySource, ChannelNumbers, Source, with_layout
 from sonoscene.data.datadir import NO_SCENE, UNKNOWN
 from sonoscene.errors import InputError, error_context, require
-from sonoscene.features.base import Framed
+from sonoscene.features.base import Framed, Pooled
 from sonoscene.ownership import claim
-from sonoscene.pipeline import columns, model_dir, streaming
+from sonoscene.pipeline import columns, gpus, model_dir, streaming
 from sonoscene.pipeline.hearing import Heard, hear
+from sonoscene.pipeline.sections import Assessment, File, FileAssessor, cut_sections, each_file
+from sonoscene.pipeline.workers import THREADS, Workers
 
 BLOCK_VALUES = 2**20
 MIN_SECONDS = 0.5  # of sound that can be judged, unless the model learnt from less
 DAMAGE = (LookupError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
 
 Function = Callable[[Array], Array]
-File = str | Path | IO[bytes]
 
 log = logging.getLogger(__name__)
 
@@ -190,37 +192,69 @@ class Model:
             return f"{fault}; this model hears the channels' mean, so it may well be wrong"
         return f"{fault}, which is made up for"
 
-    def predict(self, heard: Heard) -> Prediction:
-        scores = self.scores(heard.tracks)
-        if scores is None:
+    @property
+    def is_neural(self) -> bool:
+        return self.classifier.neural or any(part.feature.neural for part in self.parts)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.is_neural and self.device != "cpu" and gpus.torch_can_use_a_card()
+
+    def threads(self, nj: int) -> Workers:
+        """In a host program, torch has threads of its own."""
+        require(nj >= 1, "nj must be at least 1")
+        return Workers(1 if self.is_neural else nj)
+
+    @property
+    def piece_seconds(self) -> float:
+        pooled = (part.feature for part in self.parts if isinstance(part.feature, Pooled))
+        return next((feature.piece_seconds for feature in pooled), 1)
+
+    def assess(self, heard: Heard) -> Assessment:
+        means = self.mean_over_frames(self.scorer.assess, heard.tracks)
+        return Assessment(means, sum(map(len, heard.tracks)), heard.seconds)
+
+    def decide(self, assessments: Sequence[Assessment]) -> Prediction:
+        """From the mean over all frames, less those of any section with too little sound."""
+        sounding = [one for one in assessments if one.means is not None]
+        if not sounding:
             return Prediction(NO_SCENE, 1.0, {})
+        least = min(MIN_SECONDS, self.segment_seconds / 2)
+        means, frames, *_ = zip(*([one for one in sounding if one.seconds >= least] or sounding))
+        *evidence, familiarity = np.average(means, axis=0, weights=frames)
+        scores = self.scorer.scores(np.array(evidence))
         probabilities = dict(zip(self.scenes, softmax(scores / self.temperature).tolist()))
         scene = self.scenes[scores.argmax()]
-        return Prediction(
-            scene if self.knows(heard) else UNKNOWN, probabilities[scene], probabilities
-        )
+        known = familiarity >= 0 and sum(one.seconds for one in sounding) >= least
+        return Prediction(scene if known else UNKNOWN, probabilities[scene], probabilities)
 
-    def knows(self, heard: Heard) -> bool:
-        if heard.seconds < min(MIN_SECONDS, self.segment_seconds / 2):
-            return False
-        familiarity = self.mean_over_frames(self.scorer.familiarity, heard.tracks)
-        return familiarity is not None and familiarity[0] >= 0
+    def predict(self, heard: Heard) -> Prediction:
+        return self.decide([self.assess(heard)])
 
-    def hear_whole(self, source: Source) -> Heard:
-        """What is wrong with the audio is logged."""
+    def hear_span(self, source: Source, span: range) -> tuple[Heard, tuple[str, ...]]:
+        """With what is wrong with the audio."""
         warnings = self.validate(source)
-        heard = hear(self.parts, source, source.span())
-        for warning in [*warnings, *map(self.describe_fault, dict.fromkeys(heard.faults))]:
-            log.warning("%s: %s", source.name, warning)
-        return heard
+        heard = hear(self.parts, source, span, self.device)
+        warnings += map(self.describe_fault, heard.faults)
+        return heard, tuple(f"{source.name}: {warning}" for warning in warnings)
+
+    def assess_span(self, source: Source, span: range) -> Assessment:
+        heard, warnings = self.hear_span(source, span)
+        with error_context(source.name):
+            return self.assess(heard)._replace(warnings=warnings)
+
+    def conclude(self, assessments: Sequence[Assessment]) -> Prediction:
+        log_once(warning for one in assessments for warning in one.warnings)
+        return self.decide(assessments)
 
     def classify_source(self, source: Source) -> Prediction:
-        heard = self.hear_whole(source)
-        with error_context(source.name):
-            return self.predict(heard)
+        sections = cut_sections(source, self.piece_seconds)
+        return self.conclude([self.assess_span(source, span) for span in sections])
 
     def embed_source(self, source: Source) -> Array:
-        embedding = self.mean_over_frames(self.scorer.embeddings, self.hear_whole(source).tracks)
+        heard, warnings = self.hear_span(source, source.span())
+        log_once(warnings)
+        embedding = self.mean_over_frames(self.scorer.embeddings, heard.tracks)
         if embedding is None:
             raise InputError(f"{source.name}: is silent, so it has no embedding")
         return embedding.astype(np.float32)
@@ -241,26 +275,50 @@ class Model:
         return self.classify_source(source)
 
     def classify_file(
-        self, path: File, layout: str | None = None, channels: ChannelNumbers | None = None
+        self,
+        path: File,
+        layout: str | None = None,
+        channels: ChannelNumbers | None = None,
+        nj: int = THREADS,
     ) -> Prediction:
         """Classify a whole file, given by its path or as a binary file object."""
-        with open_file(path, layout, channels, strict=False) as source:
-            return self.classify_source(source)
+        [result] = self.classify_each([path], layout, channels, self.threads(nj))
+        if result.scene is None:
+            raise InputError(result.error)
+        return Prediction(result.scene, result.probability, result.probabilities)
 
     def classify_files(
         self,
         files: File | Iterable[File],
         layout: str | None = None,
         channels: ChannelNumbers | None = None,
+        nj: int = THREADS,
     ) -> Iterator[FilePrediction]:
         """Classify files, and the audio files in folders. A bad one gets an `error`."""
+        listed = each_file(files)
+        # A generator may wait for its next file, or reuse its last, so it is not read ahead.
+        for some in zip(listed) if isinstance(files, Iterator) else [listed]:
+            yield from self.classify_each(some, layout, channels, self.threads(nj))
+
+    def classify_each(
+        self,
+        files: Iterable[File],
+        layout: str | None,
+        channels: ChannelNumbers | None,
+        workers: Workers,
+    ) -> Generator[FilePrediction, None, None]:
         self.require_features()
-        for file in each_file(files):
-            name = str(file if isinstance(file, Path) else getattr(file, "name", ""))
-            try:
-                yield FilePrediction(name, *self.classify_file(file, layout, channels))
-            except InputError as error:
-                yield FilePrediction(name, None, math.nan, {}, str(error))
+        if self.uses_gpu:  # a fork cannot use it, and each process would need a context of its own
+            workers = Workers(1)
+        opener = partial(open_file, layout=layout, channels=channels, strict=False)
+        assessor = FileAssessor(opener, self.assess_span, self.piece_seconds, workers)
+        with closing(assessor.outcomes(files)) as outcomes:
+            for file, outcome in outcomes:
+                name = str(file if isinstance(file, str | Path) else getattr(file, "name", ""))
+                if isinstance(outcome, InputError):
+                    yield FilePrediction(name, None, math.nan, {}, str(outcome))
+                else:
+                    yield FilePrediction(name, *self.conclude(outcome))
 
     def classify_stream(
         self,
@@ -294,12 +352,6 @@ class Model:
             return self.embed_source(source)
 
 
-def each_file(files: File | Iterable[File]) -> Iterator[Path | IO[bytes]]:
-    if isinstance(files, str | Path):
-        # A folder without audio is passed on, to be named as a fault.
-        yield from (Path(files).is_dir() and find_audio(Path(files))) or [Path(files)]
-    elif hasattr(files, "read"):
-        yield files  # type: ignore[misc]
-    else:
-        for file in files:
-            yield from each_file(file)
+def log_once(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        log.warning("%s", warning)

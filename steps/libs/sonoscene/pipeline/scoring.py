@@ -70,7 +70,7 @@ class Scoring:
             paths[feature] = folder / f"{EVALUATION}_{config.type_name(feature)}_{mark}"
         outputs = {path: feature for feature, path in paths.items()}
         extraction = Extraction(data.moved_to(folder / EVALUATION), outputs, self.workers)
-        made = extraction.run(self.launcher, self.workers)
+        made = extraction.run(self.launcher, self.workers, self.model.device)
         sources = [
             (made[paths[part.feature]], columns.format_columns(part.columns)) for part in parts
         ]

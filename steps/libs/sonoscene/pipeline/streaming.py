@@ -5,14 +5,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sonoscene.arrays import Array, blocks
+from sonoscene.arrays import Array
 from sonoscene.audio import layouts
 from sonoscene.audio.faults import StereoFault
 from sonoscene.audio.sources import Source
 from sonoscene.errors import require
 from sonoscene.features.base import Feature, Framed, Pooled
 from sonoscene.pipeline.framing import FramedTracks
-from sonoscene.pipeline.pooling import Pooler
+from sonoscene.pipeline.pooling import Describer, Pooler
 
 FAULT_SECONDS = 10  # of stereo that is judged at a time, where no pooled type sets the length
 
@@ -46,6 +46,7 @@ def extract(
     features: Sequence[Feature],
     source: Source,
     span: range,
+    describer: Describer | None = None,
     others: Sequence[BlockConsumer] = (),
     find_faults: bool = False,
 ) -> Extracted:
@@ -60,7 +61,8 @@ def extract(
             by_piece.setdefault(feature.piece_seconds, []).append(feature)
     if find_faults and not by_piece and source.layout == "stereo":
         by_piece[FAULT_SECONDS] = []
-    poolers = [Pooler(own, source, seconds) for seconds, own in by_piece.items()]
+    describer = describer or Describer()
+    poolers = [Pooler(own, source, seconds, describer) for seconds, own in by_piece.items()]
 
     consumers: list[BlockConsumer] = [*others, *framers.values(), *poolers]
     for block in source.blocks(span, max(consumer.channels for consumer in consumers)):
@@ -73,6 +75,6 @@ def extract(
     }
     for pooler in poolers:
         pooler.close()
-        for feature, rows in pooler.rows.items():
-            tracks[feature] = {"": Track(blocks(rows, 256), np.full(len(rows), pooler.seconds > 0))}
+        live = np.full(pooler.count, pooler.seconds > 0)
+        tracks |= {feature: {"": Track(pooler.blocks(feature), live)} for feature in pooler.rows}
     return Extracted(tracks, poolers[0].faults if poolers else [])

@@ -88,7 +88,7 @@ def of_experiment(experiment: Experiment) -> Findings:
         held_out = name == EVALUATION
         if all(experiment.fits_of(system, held_out) for system in systems):
             answers.append(
-                Answers(data, {s.name: experiment.decoded(s, held_out) for s in systems})
+                Answers(data, {s.name: experiment.with_temperatures(s, held_out) for s in systems})
             )
     variants: dict[str, list[str]] = {}
     for system in systems:

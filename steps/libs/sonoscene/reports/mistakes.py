@@ -8,7 +8,7 @@ import numpy as np
 from sonoscene.audio import clips
 from sonoscene.audio.files import is_pipe, open_entry
 from sonoscene.data.datadir import DataDir
-from sonoscene.digests import digest, file_status
+from sonoscene.digests import file_status
 from sonoscene.reports.outcomes import Outcomes
 from sonoscene.reports.page import PageTable
 from sonoscene.reports.records import SegmentPrediction, prediction_of
@@ -35,7 +35,7 @@ def write_clip(data: DataDir, mistake: SegmentPrediction, directory: Path) -> st
         return ""
     listed = data.first_tracks[mistake.utterance]
     audio, (_, start, end) = data.audio_of(listed), data.segments[listed]
-    name = f"{clips.FOLDER}/{digest(audio, file_status(Path(mistake.file)), start, end)}.flac"
+    name = clips.address_of(audio, file_status(Path(mistake.file)), start, end)
     if not (directory / name).exists():
         with open_entry(*audio) as source:
             clips.write_clip(directory / name, source, source.span(start, end))

@@ -29,11 +29,11 @@ def named_calibrator(options: SurveyOptions, takes: list[Take]) -> dict[Take, To
 
 
 def calibrate(
-    takes: list[Take], options: SurveyOptions, problems: Problems
+    takes: list[Take], options: SurveyOptions, problems: Problems, workers: int
 ) -> tuple[list[Take], Scale]:
     """The site's own takes, and their scale."""
     named = named_calibrator(options, takes)
-    found, doubtful = find_calibrators([take for take in takes if take not in named])
+    found, doubtful = find_calibrators([take for take in takes if take not in named], workers)
     calibrators = named | found
     site = [take for take in takes if take not in calibrators]
     require(site, f"{problems.folder}: holds no audio but the calibrator's")

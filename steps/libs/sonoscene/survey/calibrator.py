@@ -14,6 +14,7 @@ from sonoscene.audio.sources import Source
 from sonoscene.errors import InputError
 from sonoscene.features.base import Channels
 from sonoscene.features.dsp import periodic_window
+from sonoscene.progress import in_threads
 from sonoscene.survey.levels import decibels
 from sonoscene.survey.takes import Take
 
@@ -91,12 +92,15 @@ def background_level(take: Take) -> float:
         return -np.inf
 
 
-def find_calibrators(takes: Sequence[Take]) -> tuple[dict[Take, Tone], dict[Take, Tone]]:
+def find_calibrators(
+    takes: Sequence[Take], workers: int
+) -> tuple[dict[Take, Tone], dict[Take, Tone]]:
     """Of takes in their order: the calibrator's, and those with a tone that may be the site's.
 
     A site can have a tone of the same pitch, but then the site is still to be heard under it.
     """
-    tones = {take: tone for take in takes if (tone := steady_tone(take))}
+    probed = in_threads(steady_tone, takes, workers, "looking for calibrators")
+    tones = {take: tone for take, tone in zip(takes, probed) if tone}
     if len(tones) == len(takes):
         return {}, {}
     runs = [list(run) for _, run in groupby(takes, tones.__contains__)]

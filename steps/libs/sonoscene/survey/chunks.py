@@ -77,3 +77,13 @@ class Measured(NamedTuple):
         arrays: dict[str, Any] = safetensors.numpy.load(path.read_bytes())
         arrays["seconds"] = arrays["seconds"].view(SECOND)
         return cls(**arrays | {"notes": json.loads(arrays["notes"].tobytes())})
+
+
+def read_field(path: Path, name: str) -> Array:
+    """One array of a stored `Measured`, without reading the rest."""
+    with safetensors.safe_open(path, "numpy") as file:
+        return file.get_tensor(name)
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    return json.loads(read_field(path, "notes").tobytes())

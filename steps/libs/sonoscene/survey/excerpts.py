@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from sonoscene.audio import clips
 from sonoscene.data.datadir import NO_SCENE, UNKNOWN
-from sonoscene.digests import digest, file_status
+from sonoscene.digests import file_status
+from sonoscene.progress import in_threads
 from sonoscene.survey.results import Survey, Window
 from sonoscene.survey.stretches import Stretch
 
@@ -72,9 +73,11 @@ def to_check(survey: Survey, apart: float) -> list[Window]:
     return [max(run, key=energy) for run in weightiest]
 
 
-def write_clips(survey: Survey, windows: Sequence[Window], directory: Path) -> dict[float, str]:
+def write_clips(
+    survey: Survey, windows: Sequence[Window], directory: Path, workers: int
+) -> dict[float, str]:
     """Each window's start -> the address of its clip. Other clips of ours are deleted."""
-    starts, addresses = [placed.start for placed in survey.takes], {}
+    starts, addresses, lacking = [placed.start for placed in survey.takes], {}, {}
     for window in windows:
         first = bisect_right(starts, window.start + 1e-6) - 1
         last = max(bisect_right(starts, window.end - 1e-3), first + 1)
@@ -82,10 +85,16 @@ def write_clips(survey: Survey, windows: Sequence[Window], directory: Path) -> d
         end = min(window.file_start + window.end - window.start, audio.seconds)
         span = audio.span(window.file_start, end)
         files = [file_status(path) for take in audio.takes for path in take.paths]
-        name = f"{digest(files, survey.options.channels, span.start, span.stop)}.flac"
-        if not (directory / clips.FOLDER / name).exists():
-            with audio.stack:
-                clips.write_clip(directory / clips.FOLDER / name, audio, span)
-        addresses[window.start] = f"{clips.FOLDER}/{name}"
+        address = clips.address_of(files, survey.options.channels, span.start, span.stop)
+        addresses[window.start] = address
+        if not (directory / address).exists():
+            lacking[directory / address] = audio, span
+
+    def write(path: Path) -> None:
+        audio, span = lacking[path]
+        with audio.stack:
+            clips.write_clip(path, audio, span)
+
+    in_threads(write, lacking, workers, "writing clips")
     clips.remove_other_clips(directory / clips.FOLDER, (Path(a).name for a in addresses.values()))
     return addresses

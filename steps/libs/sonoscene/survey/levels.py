@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
+from sonoscene.survey.recursion import HighPassFilter, Sections
 
 LOW_POLES_HZ = np.array([20.598997, 20.598997, 107.65265, 737.86223])
 HIGH_POLE_HZ = 12194.217
@@ -32,22 +32,25 @@ def c_weighting(hz: Array) -> Array:
 
 
 @cache
-def a_filter(rate: int) -> Array:
-    """Second-order sections that follow the A weighting up to half the sample rate.
+def a_filter(rate: int) -> Sections:
+    """Sections that follow the A weighting up to half the sample rate.
 
     The bilinear transform would lose 6 dB at 16 kHz at a rate of 48 kHz, and more at lower rates.
     So the poles are mapped directly, and two zeros are fitted to what remains.
     """
-    poles = np.exp(-2 * np.pi * np.append(LOW_POLES_HZ, [HIGH_POLE_HZ] * 2) / rate)
+    *low_poles, high_pole = np.exp(-2 * np.pi * np.append(LOW_POLES_HZ, HIGH_POLE_HZ) / rate)
     hz = np.append(1000, np.geomspace(100, rate / 2, 200))
-    so_far = np.abs(scipy.signal.freqz_zpk([1] * 4, poles, 1, hz, fs=rate)[1])
+    z = np.exp(2j * np.pi * hz / rate)
+    so_far = np.abs((z - 1) ** 4 / np.prod(z[:, None] - [*low_poles, high_pole, high_pole], axis=1))
     # The power gain of two zeros is a + 2b cos(w) + 2c cos(2w). Fit it by relative error.
     terms = np.cos(np.outer(2 * np.pi * hz / rate, range(3))) * [1, 2, 2]
     relative = terms * (so_far / a_weighting(hz))[:, None] ** 2
     a, b, c = np.linalg.lstsq(relative, np.ones(len(hz)))[0]
-    zeros = [1] * 4 + sorted(np.roots([c, b, a, b, c]), key=abs)[:2]
-    at_1_khz = np.abs(scipy.signal.freqz_zpk(zeros, poles, 1, [1000], fs=rate)[1][0])
-    return scipy.signal.zpk2sos(zeros, poles, 1 / at_1_khz)
+    numerator = np.poly(sorted(np.roots([c, b, a, b, c]), key=abs)[:2]).real
+    numerator /= so_far[0] * np.abs(np.polyval(numerator, z[0]))
+    # In sections of first order, the poles near 0 Hz do not amplify rounding errors.
+    high_passes = ((1, -1, 0, 1, -pole, 0) for pole in low_poles)
+    return *high_passes, (*numerator, *np.poly([high_pole] * 2))
 
 
 def decibels(energy: Array | float) -> Array:
@@ -61,30 +64,33 @@ class LevelMeter:
 
     def __init__(self, rate: int, pressure_channels: int) -> None:
         self.rate, self.pressure_channels = rate, pressure_channels
-        self.sections, self.decay = a_filter(rate), np.exp(-1 / (FAST_SECONDS * rate))
-        self.steady = scipy.signal.sosfilt_zi(self.sections)[:, None]
-        self.step = rate // STEPS_PER_SECOND
-        self.ages = (1 - self.decay) * self.decay ** np.arange(self.step)[::-1]
-        self.states: tuple[Array, Array] | None = None
+        self.step, self.decay = rate // STEPS_PER_SECOND, np.exp(-1 / (FAST_SECONDS * rate))
+        ages = (1 - self.decay) * self.decay ** np.arange(self.step)[::-1]
+        self.ages = ages.astype(np.float32)
+        self.decays = self.decay ** np.arange(0, rate, self.step)  # over each number of steps
+        self.filter: HighPassFilter | None = None
+        self.last_fast: Array | None = None
 
-    def weigh(self, samples: Array) -> tuple[Array, Array]:
-        """The A-weighted (channels, samples), and each pressure channel's Fast mean squares."""
-        # Both filters start as if the sound had been there before.
-        a_state = self.states[0] if self.states else self.steady * samples[:, :1]
-        weighted, a_state = scipy.signal.sosfilt(self.sections, samples, zi=a_state)
+    def weigh(self, samples: Array) -> Array:
+        """The A-weighted (channels, samples)."""
+        self.filter = self.filter or HighPassFilter(a_filter(self.rate), samples[:, 0])
+        return self.filter.filter(samples)
+
+    def fast(self, weighted: Array) -> Array:
+        """Each pressure channel's Fast mean square after each step of up to a second.
+
+        The first step takes the remainder. It starts as if the sound had been there before.
+        """
         energy = np.square(weighted[: self.pressure_channels])
-        before = self.states[1] if self.states else energy[:, : self.rate // 8].mean(axis=1)
-        fast = self.fast(energy, before)
-        self.states = a_state, fast[:, -1]
-        return weighted, fast
-
-    def fast(self, energy: Array, before: Array) -> Array:
-        """The exponential average at the end of each step. The first step takes the remainder."""
+        if self.last_fast is None:
+            self.last_fast = energy[:, : self.rate // 8].mean(axis=1, dtype=float)
         first = (energy.shape[1] - 1) % self.step + 1
         steps = energy[:, first:].reshape(len(energy), -1, self.step) @ self.ages
-        start = before * self.decay**first + energy[:, :first] @ self.ages[-first:]
-        added = np.column_stack([start, steps])
-        return scipy.signal.lfilter([1], [1, -(self.decay**self.step)], added)
+        start = self.last_fast * self.decay**first + energy[:, :first] @ self.ages[-first:]
+        decays = self.decays[: 1 + steps.shape[1]]
+        fast = np.cumsum(np.column_stack([start, steps]) / decays, axis=1) * decays
+        self.last_fast = fast[:, -1]
+        return fast
 
 
 def direction(products: Array) -> tuple[float, float, float]:

@@ -19,7 +19,7 @@ from sonoscene.survey.metering import SECOND, Levels, WindowMeter
 from sonoscene.survey.stretches import Stretch
 from sonoscene.text import read_json
 
-VERSION = 1  # raised when the same audio gives other numbers
+VERSION = 2  # raised when the same audio gives other numbers
 GROUPED_BY = ("bands", "texture")
 DROPOUT, ONE_SIDED_DROPOUT = "digital dropout", "dropout in one channel"
 
@@ -73,7 +73,8 @@ class Listener:
         self, stretch: Stretch, span: range, meter: WindowMeter, notes: dict[str, Any]
     ) -> tuple[Any, ...]:
         meter.begin(span)
-        heard = hear(self.model.parts if self.model else [], stretch, span, self.features, [meter])
+        parts, device = (self.model.parts, self.model.device) if self.model else ([], "cpu")
+        heard = hear(parts, stretch, span, device, self.features, [meter])
         levels, seconds = meter.results() if heard.seconds else (Levels(), np.zeros(0, SECOND))
         faults = list(heard.faults)
         if heard.seconds and meter.dead_channel is not None:

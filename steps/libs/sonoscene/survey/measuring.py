@@ -13,7 +13,7 @@ from sonoscene.digests import digest
 from sonoscene.pipeline import jobs
 from sonoscene.pipeline.local_jobs import LocalLauncher
 from sonoscene.progress import progress
-from sonoscene.survey.chunks import Chunk, Measured, chunks_of
+from sonoscene.survey.chunks import Chunk, Measured, chunks_of, read_notes
 from sonoscene.survey.listening import Listener
 from sonoscene.survey.problems import Problems
 from sonoscene.survey.stretches import Stretch
@@ -25,7 +25,7 @@ SECONDS_WORTH_A_JOB = 600  # of audio, where a job has to start Python anew
 log = logging.getLogger(__name__)
 
 
-class Piece(NamedTuple):
+class PlacedChunk(NamedTuple):
     """A chunk in its place in the survey."""
 
     stretch: Stretch
@@ -53,7 +53,7 @@ class Piece(NamedTuple):
     def is_done(self) -> bool:
         """Damage is looked at again, as a disk or a network may have been at fault."""
         try:
-            return not self.read().notes["damage"]
+            return not read_notes(self.path)["damage"]
         except (FileNotFoundError, safetensors.SafetensorError):
             return False
 
@@ -68,47 +68,50 @@ class Measuring:
     planned: set[Path] = field(default_factory=set)
 
     def measure(
-        self, stretches: list[Stretch], is_wanted: Callable[[Piece], bool], problems: Problems
-    ) -> list[Piece]:
+        self, stretches: list[Stretch], is_wanted: Callable[[PlacedChunk], bool], problems: Problems
+    ) -> list[PlacedChunk]:
         """In the order of time. A take that turns out to be damaged splits its stretch."""
-        method, done = self.listener.identity, list[Piece]()
+        method, done = self.listener.identity, list[PlacedChunk]()
         self.folder.mkdir(exist_ok=True)
         while stretches:
-            by_stretch = [list(filter(is_wanted, self.pieces_of(one, method))) for one in stretches]
+            by_stretch = [list(filter(is_wanted, self.parts_of(one, method))) for one in stretches]
             undone = {p.path: p for own in by_stretch for p in own if not p.is_done()}
             if (kept := sum(map(len, by_stretch)) - len(undone)) and not done:
                 log.info("%d of %d parts were measured before", kept, kept + len(undone))
             self.run(list(undone.values()))
             stretches = []
             for own in by_stretch:
-                for piece in own:
-                    done.append(piece)
-                    if piece.path in undone and (measured := piece.read()).notes["damage"]:
-                        stretches += around_damage(piece, measured, problems)
+                for part in own:
+                    done.append(part)
+                    if part.path in undone and read_notes(part.path)["damage"]:
+                        stretches += around_damage(part, part.read(), problems)
                         break
-        return sorted(done, key=lambda piece: piece.times[0])
+        return sorted(done, key=lambda part: part.times[0])
 
-    def pieces_of(self, stretch: Stretch, method: object) -> Iterator[Piece]:
+    def parts_of(self, stretch: Stretch, method: object) -> Iterator[PlacedChunk]:
         for first_take, chunk in chunks_of(stretch, self.window_seconds):
             self.planned.add(path := self.folder / f"{digest(method, chunk.identity)}.safetensors")
-            yield Piece(stretch, first_take, chunk, path)
+            yield PlacedChunk(stretch, first_take, chunk, path)
 
-    def run(self, pieces: list[Piece]) -> None:
-        seconds, count = sum(piece.seconds for piece in pieces), min(self.workers, len(pieces))
+    def run(self, parts: list[PlacedChunk]) -> None:
+        seconds, count = sum(part.seconds for part in parts), min(self.workers, len(parts))
         if isinstance(self.launcher, LocalLauncher):
-            if not self.launcher.fork:
+            if self.listener.model and self.listener.model.uses_gpu:
+                # A fork cannot use the card, and jobs that were not given cards would crowd one.
+                count = count if self.launcher.gpus else 1
+            elif not self.launcher.fork:
                 count = min(count, int(seconds / SECONDS_WORTH_A_JOB))
             if count < 2:
-                return self.run_here(pieces, seconds)
-        return self.run_in_jobs(pieces, count) if pieces else None
+                return self.run_here(parts, seconds)
+        return self.run_in_jobs(parts, count) if parts else None
 
-    def run_here(self, pieces: list[Piece], seconds: float) -> None:
+    def run_here(self, parts: list[PlacedChunk], seconds: float) -> None:
         with progress("surveying", seconds) as bar:
-            for piece in pieces:
-                self.listener.measure(piece.chunk).write(piece.path)
-                bar.update(min(piece.seconds, bar.total - bar.n))
+            for part in parts:
+                self.listener.measure(part.chunk).write(part.path)
+                bar.update(min(part.seconds, bar.total - bar.n))
 
-    def run_in_jobs(self, pieces: list[Piece], count: int) -> None:
+    def run_in_jobs(self, parts: list[PlacedChunk], count: int) -> None:
         model, listed = self.listener.model, []
         if model:
             model.save(self.folder / "model")  # its own directory may be gone, or out of reach
@@ -117,14 +120,14 @@ class Measuring:
             "device": model and model.device,
             "sources": self.listener.sources,
         }
-        for piece in pieces:
-            piece.path.unlink(missing_ok=True)
+        for part in parts:
+            part.path.unlink(missing_ok=True)
         for number in range(count):
             plan = self.folder / f"survey.{number + 1}.json"
-            chunks = {str(piece.path): piece.chunk for piece in pieces[number::count]}
+            chunks = {str(part.path): part.chunk for part in parts[number::count]}
             write_json(plan, settings | {"chunks": chunks})
             listed.append(jobs.step_job("survey_job.py", [plan], plan.with_suffix(".log")))
-        probes = [piece.path for piece in pieces[:: len(pieces) // 200 + 1]]
+        probes = [part.path for part in parts[:: len(parts) // 200 + 1]]
         jobs.run(
             listed, self.launcher, "surveying", lambda: sum(map(Path.exists, probes)) / len(probes)
         )
@@ -137,11 +140,11 @@ class Measuring:
         remove_partials(self.folder)
 
 
-def around_damage(piece: Piece, measured: Measured, problems: Problems) -> list[Stretch]:
+def around_damage(part: PlacedChunk, measured: Measured, problems: Problems) -> list[Stretch]:
     """Report it, and return what remains of the stretch."""
-    (number, cause), stretch = measured.notes["damage"], piece.stretch
-    number += piece.first_take
-    done = piece.offset + piece.chunk.edges[1 + len(measured.counts)]
+    (number, cause), stretch = measured.notes["damage"], part.stretch
+    number += part.first_take
+    done = part.offset + part.chunk.edges[1 + len(measured.counts)]
     surveyed = max(done - stretch.edges[number], 0) / stretch.rate
     lost = f"it is left out from {surveyed:.1f} s on" if surveyed else "it is left out"
     path = stretch.takes[number].path

@@ -13,6 +13,7 @@ from sonoscene.survey.third_octaves import THIRD_OCTAVES, SpectrumMeter
 CLIPPED = 0.9999  # the largest 16-bit sample is above this
 NEARLY_CLIPPED = 0.97  # and the largest mu-law one above this
 WINDOW_READINGS, KEPT_READINGS = 100, 20  # of the Fast level, in a second
+BATCH_SAMPLES = 2**19  # that are filtered and transformed together
 
 # What is kept of each second, or of the part of one that lies in a window. Levels are in dB.
 SECOND = np.dtype(
@@ -62,9 +63,11 @@ class WindowMeter:
         self.pressure_channels = layouts.pressure_channels(source.layout)
         self.meter = levels.LevelMeter(source.rate, self.pressure_channels)
         self.spectrum = SpectrumMeter(source.rate)
+        self.waiting: dict[range, Array] = {}  # each second's samples, less its dropouts
         self.begin(range(0))
 
     def begin(self, window: range) -> None:
+        self.measure_waiting()
         self.window, self.position, self.clipped = window, window.start, False
         self.pending = np.zeros((self.channels, 0), np.float32)
         self.products = np.zeros((self.channels, self.channels))
@@ -80,10 +83,10 @@ class WindowMeter:
             count = min(to_next_second, self.window.stop - self.position)
             if count > self.pending.shape[1]:
                 break
-            self.measure(self.pending[:, :count])
+            self.take(self.pending[:, :count])
             self.pending, self.position = self.pending[:, count:], self.position + count
 
-    def measure(self, samples: Array) -> None:
+    def take(self, samples: Array) -> None:
         span = range(self.position, self.position + samples.shape[1])
         runs = faults.dropout_runs(samples[: self.pressure_channels], self.rate)
         self.dropouts += [range(*run) for run in (runs + self.position).tolist()]
@@ -93,12 +96,24 @@ class WindowMeter:
             return
         if self.layout == "stereo":
             self.fill_from_other_side(live)
-        weighted, fast = self.meter.weigh(live)
-        products = np.vecdot(weighted[:, None], weighted)
-        self.products += products
-        a = products.diagonal()[: self.pressure_channels] / live.shape[1]
-        spectral = self.spectrum.energies(live[: self.pressure_channels])
-        self.readings.append(Reading(span, live.shape[1], a, spectral, fast))
+        self.waiting[span] = live
+        if len(self.waiting) * self.rate >= BATCH_SAMPLES:
+            self.measure_waiting()
+
+    def measure_waiting(self) -> None:
+        if not self.waiting:
+            return
+        waiting, self.waiting = self.waiting, {}
+        seconds = list(waiting.values())
+        spectra = self.spectrum.energies([live[: self.pressure_channels] for live in seconds])
+        ends = np.cumsum([live.shape[1] for live in seconds])
+        a_weighted = np.hsplit(self.meter.weigh(np.hstack(seconds)), ends[:-1])
+        for span, weighted, spectral in zip(waiting, a_weighted, spectra):
+            products = np.vecdot(weighted[:, None], weighted).astype(float)
+            self.products += products
+            count, fast = weighted.shape[1], self.meter.fast(weighted)
+            a = products.diagonal()[: self.pressure_channels] / count
+            self.readings.append(Reading(span, count, a, spectral, fast))
 
     def fill_from_other_side(self, pair: Array) -> None:
         for side in (0, 1):
@@ -112,6 +127,7 @@ class WindowMeter:
 
     def results(self) -> tuple[Levels, Array]:
         """The window's levels, and a SECOND for each of its seconds that has sound."""
+        self.measure_waiting()
         seconds = np.zeros(len(self.readings), SECOND)
         if not self.readings:
             return Levels(), seconds

@@ -41,7 +41,7 @@ def survey_into(
     require(not directory.is_file(), f"{directory}: is a file; OUT is a folder, and comes last")
     with claim(directory, [*NAMES, FILES_LABELS, KEPT, clips.FOLDER]):
         survey = run_survey(model, audio, options, directory.absolute() / KEPT, launcher, workers)
-        write_outputs(survey, model, directory)
+        write_outputs(survey, model, directory, workers)
     return survey
 
 
@@ -68,7 +68,7 @@ def write_files_labels(survey: Survey, folder: Path) -> None:
                 write_text(folder / name, text)
 
 
-def write_outputs(survey: Survey, model: Model | None, directory: Path) -> None:
+def write_outputs(survey: Survey, model: Model | None, directory: Path, workers: int) -> None:
     """Old and new files are never side by side, and the page is missing until all are whole."""
     discard(directory, [PAGE])
     discard(directory, NAMES)
@@ -77,6 +77,6 @@ def write_outputs(survey: Survey, model: Model | None, directory: Path) -> None:
     write_text(directory / LABELS, audacity.whole_track(survey))
     write_files_labels(survey, directory / FILES_LABELS)
     chosen = excerpts.choose(survey)
-    addresses = excerpts.write_clips(survey, chosen.windows, directory)
+    addresses = excerpts.write_clips(survey, chosen.windows, directory, workers)
     with atomic_write(directory / PAGE) as file:
         file.writelines(part.encode() for part in page.render(survey, model, chosen, addresses))

@@ -10,7 +10,7 @@ from sonoscene.survey import placing
 from sonoscene.survey.calibration import calibrate
 from sonoscene.survey.clock import DAY, Clock, in_zone, wall_seconds
 from sonoscene.survey.listening import Listener
-from sonoscene.survey.measuring import Measuring, Piece
+from sonoscene.survey.measuring import Measuring, PlacedChunk
 from sonoscene.survey.options import SurveyOptions
 from sonoscene.survey.problems import Problems
 from sonoscene.survey.results import PlacedTake, Survey
@@ -43,7 +43,7 @@ def run_survey(
     if not takes:
         require_none(problems.failures())
     zone = placing.assumed_zone(takes, options.time_zone)
-    takes, scale = calibrate(placing.in_order(takes, zone), options, problems)
+    takes, scale = calibrate(placing.in_order(takes, zone), options, problems, workers)
     placement = placing.place(takes, unusable, zone, problems)
     start_time = options.start_time or placement.start_time
     clock = Clock(start_time and in_zone(start_time, zone), options.time_zone)
@@ -57,12 +57,12 @@ def run_survey(
         f"{audio}: is over the limit of {MAX_WINDOWS} windows; raise --window-seconds",
     )
     measuring = Measuring(listener, window_seconds, kept, launcher, workers)
-    pieces = measuring.measure(stretches, lambda p: is_selected(p, clock, options), problems)
+    parts = measuring.measure(stretches, lambda p: is_selected(p, clock, options), problems)
     measuring.forget_the_rest()
 
     assembly = Assembly(listener, options, clock, scale, problems, seconds)
-    for piece in pieces:
-        assembly.add(piece)
+    for part in parts:
+        assembly.add(part)
     source_scores = assembly.finish()
     if not assembly.stretches:
         require_none(problems.failures())
@@ -96,13 +96,13 @@ def require_clock(clock: Clock, selection: Selection, audio: Path) -> None:
         )
 
 
-def is_selected(piece: Piece, clock: Clock, options: SurveyOptions) -> bool:
+def is_selected(part: PlacedChunk, clock: Clock, options: SurveyOptions) -> bool:
     """Whether any of it may be."""
     if not options.selection.ranges:
         return True
-    start, *_, end = piece.times
-    stamp = piece.stretch.takes[piece.first_take].origin.stamp
-    ends = [clock.at(time, stamp.time.tzinfo if stamp else None) for time in (start, end)]
+    start, *_, end = part.times
+    zone = part.stretch.takes[part.first_take].zone
+    ends = [clock.at(time, zone) for time in (start, end)]
     # Reckoned from both of its ends, as the clocks may change in between.
     starts = [wall_seconds(time) - shift for time, shift in zip(ends, (0, end - start)) if time]
     return any(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 from typing import Self
 
@@ -51,6 +52,11 @@ class Take:
     @property
     def gain(self) -> str:
         return self.origin.metadata.gain
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """That of its time stamp."""
+        return self.origin.stamp.time.tzinfo if self.origin.stamp else None
 
     @contextmanager
     def open(self) -> Iterator[Source]:

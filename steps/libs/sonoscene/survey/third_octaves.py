@@ -1,11 +1,13 @@
 """C, Z and third-octave levels, from the spectrum of each second."""
 
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import scipy  # its modules load on first use
 
 from sonoscene.arrays import Array
+from sonoscene.features.dsp import fast_size
 from sonoscene.survey.levels import c_weighting
 
 NOMINAL_DECADE = (20, 25, 31.5, 40, 50, 63, 80, 100, 125, 160)
@@ -27,44 +29,64 @@ class SpectrumMeter:
         self.tail: Array | None = None
         self.owed: Array | float = 0  # the energy that the last fade left
 
-    def energies(self, samples: Array) -> Array:
-        """The mean squares of up to a second: C, Z, then each third octave, (channels, 2 + bands).
+    def energies(self, seconds: Sequence[Array]) -> Array:
+        """The mean squares of C, Z and each third octave, (seconds, channels, 2 + bands).
 
-        A band that does not end under half the rate is NaN.
+        Each second is (channels, samples), and may be short. Several at once are faster. A band
+        that does not end under half the rate is NaN.
         """
-        frame = samples if self.tail is None else np.hstack([self.tail, samples])
-        centred = frame - samples.mean(axis=1, keepdims=True)
         size, bands, c_gains = analysis_of(self.rate)
-        powers = np.square(np.abs(scipy.fft.rfft(centred * fades(frame.shape[1], self.fade), size)))
-        own = np.vecdot(centred[:, -samples.shape[1] :], centred[:, -samples.shape[1] :])
-        found = 2 / size * powers.sum(axis=1) + 1e-30
-        if self.tail is None:
-            scale = own / found
-        else:  # the end of a lasting loud sound must not count in the quiet after it
-            scale = np.minimum(MAX_CARRIED * (own + self.owed) / found, 1)
-        self.tail, self.owed = frame[:, -self.fade :].copy(), np.maximum(own - scale * found, 0)
-
+        frames, is_first = (
+            np.empty((len(seconds), len(seconds[0]), size), np.float32),
+            self.tail is None,
+        )
+        own = [self.fill(frame, samples) for frame, samples in zip(frames, seconds)]
+        powers = np.abs(scipy.fft.rfft(frames)).reshape(-1, size // 2 + 1)
+        powers *= powers
+        found = np.vecdot(frames, frames).astype(float) + 1e-30
+        scales = [
+            self.scale(own[n], found[n], is_first and n == 0) * 2 / size / samples.shape[1]
+            for n, samples in enumerate(seconds)
+        ]
         z_range = slice(*(round(hz * size / self.rate) for hz in Z_RANGE_HZ))
         c, z = powers[:, z_range] @ c_gains[z_range], powers[:, z_range].sum(axis=1)
-        thirds = np.column_stack([powers[:, bins] @ shares for bins, shares in bands])
-        beyond = np.full((len(samples), len(THIRD_OCTAVES) - len(bands)), np.nan)
-        return np.column_stack([c, z, thirds, beyond]) * (
-            2 / size / samples.shape[1] * scale[:, None]
-        )
+        thirds = [powers[:, bins] @ shares for bins, shares in bands]
+        beyond = np.full((len(powers), len(THIRD_OCTAVES) - len(bands)), np.nan)
+        energies = np.column_stack([c, z, *thirds, beyond]) * np.reshape(scales, (-1, 1))
+        return energies.reshape(*found.shape, -1)
+
+    def fill(self, frame: Array, samples: Array) -> Array:
+        """With the last tail and these samples, centred and faded. Returns their own energy."""
+        tail = samples[:, :0] if self.tail is None else self.tail
+        start, stop = tail.shape[1], tail.shape[1] + samples.shape[1]
+        mean = samples.mean(axis=1, keepdims=True)
+        frame[:, :start], frame[:, stop:] = tail - mean, 0
+        centred = np.subtract(samples, mean, out=frame[:, start:stop])
+        own = np.vecdot(centred, centred)
+        rise = fade_in(self.fade)[:stop]
+        frame[:, : len(rise)] *= rise
+        frame[:, stop - len(rise) : stop] *= rise[::-1]
+        self.tail = np.hstack([tail, samples[:, -self.fade :]])[:, -self.fade :]
+        return own
+
+    def scale(self, own: Array, found: Array, is_first: bool) -> Array:
+        """The end of a lasting loud sound must not count in the quiet after it."""
+        scale = own / found if is_first else np.minimum(MAX_CARRIED * (own + self.owed) / found, 1)
+        self.owed = np.maximum(own - scale * found, 0)
+        return scale
 
 
-@lru_cache(maxsize=4)
-def fades(length: int, fade: int) -> Array:
+@cache
+def fade_in(length: int) -> Array:
     """The squares of a fade in and a fade out add up to 1."""
-    rise = np.minimum((np.arange(length) + 0.5) / fade, 1)
-    fade_in = np.sin(np.pi / 2 * np.sin(np.pi / 2 * rise) ** 2)
-    return (fade_in * fade_in[::-1]).astype(np.float32)
+    rise = (np.arange(length) + 0.5) / length
+    return np.sin(np.pi / 2 * np.sin(np.pi / 2 * rise) ** 2).astype(np.float32)
 
 
 @cache
 def analysis_of(rate: int) -> tuple[int, list[tuple[slice, Array]], Array]:
     """The FFT's size, each band's bins with the share of each that lies in it, and C's gains."""
-    size = scipy.fft.next_fast_len(rate + rate // FADES_PER_SECOND, real=True)
+    size = fast_size(rate + rate // FADES_PER_SECOND)
     edges, bands = BAND_EDGES_HZ[rate / 2 >= BAND_EDGES_HZ] * size / rate, []
     for low, high in zip(edges, edges[1:]):
         bins = np.arange(round(low), round(high) + 1)

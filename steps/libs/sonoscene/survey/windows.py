@@ -1,4 +1,4 @@
-"""From the measurements of a survey's pieces to its windows, periods and days."""
+"""From the measurements of a survey's parts to its windows, periods and days."""
 
 import math
 from array import array
@@ -14,7 +14,7 @@ from sonoscene.survey.chunks import Measured
 from sonoscene.survey.clock import Clock, wall_seconds
 from sonoscene.survey.groups import find_groups
 from sonoscene.survey.listening import Listener
-from sonoscene.survey.measuring import Piece
+from sonoscene.survey.measuring import PlacedChunk
 from sonoscene.survey.metering import Levels
 from sonoscene.survey.options import SurveyOptions
 from sonoscene.survey.periods import Days, Periods
@@ -28,7 +28,7 @@ MIN_REPORTED_SECONDS = 0.1  # codecs put shorter runs of zeros at the start of a
 
 
 class Assembly:
-    """Takes the pieces in the order of time."""
+    """Takes the parts in the order of time."""
 
     def __init__(
         self,
@@ -49,42 +49,45 @@ class Assembly:
         self.last: tuple[object, float] | None = None  # the latest window's stretch and end
         self.votes = array("d")  # for the scenes, of each window in the latest stretch
         self.source_scores: list[Array] = []
-        self.to_group: list[tuple[Piece, list[int]]] = []
+        self.to_group: list[tuple[PlacedChunk, list[int]]] = []
 
-    def add(self, piece: Piece) -> None:
-        measured, edges, kept = piece.read(), piece.times, []
-        self.report_faults(piece, measured)
+    def add(self, part: PlacedChunk) -> None:
+        measured, edges, kept = part.read(), part.times, []
+        self.report_faults(part, measured)
         for row, seconds in enumerate(np.split(measured.seconds, np.cumsum(measured.counts))[:-1]):
-            position = piece.offset + piece.chunk.edges[1 + row]
-            window = self.window_of(piece, position, edges[row], edges[row + 1], measured, row)
+            position = part.offset + part.chunk.edges[1 + row]
+            window = self.window_of(part, position, edges[row], edges[row + 1], measured, row)
             wall = wall_seconds(window.clock_time) if window.clock_time else round(window.start)
             wall += window.start - round(window.start)
             comparable = window.level_unit == self.scale.unit
             if comparable:
                 self.pool(seconds, wall + seconds["start"].astype(float), window)
             if self.options.selection.keeps(times_within(wall, window.end - window.start)).all():
-                self.append(
-                    window, piece.stretch, measured.probabilities[row] * measured.known[row]
-                )
+                self.append(window, part.stretch, measured.probabilities[row] * measured.known[row])
                 self.spectrogram.add(window.start, seconds[: len(seconds) * comparable])
                 kept.append(row)
         if self.listener.sources and kept:
             self.add_sources(measured.features[kept])
         if self.listener.model is None:
             sounding = [row for row in kept if measured.counts[row] and measured.known[row]]
-            self.to_group.append((piece, sounding))
+            self.to_group.append((part, sounding))
 
     def window_of(
-        self, piece: Piece, position: int, start: float, end: float, measured: Measured, row: int
+        self,
+        part: PlacedChunk,
+        position: int,
+        start: float,
+        end: float,
+        measured: Measured,
+        row: int,
     ) -> Window:
-        stretch = piece.stretch
+        stretch = part.stretch
         number = stretch.number_at(position)
         take, levels = stretch.takes[number], Levels(*measured.levels[row].tolist())
         comparable = self.scale.holds_for(take)
         offset = self.scale.offset if comparable else 0
         scene, probability = self.scene_of(measured, row)
         file, path = self.names(take.path)
-        zone = take.origin.stamp.time.tzinfo if take.origin.stamp else None
         window = Window(
             start=start,
             end=end,
@@ -97,7 +100,7 @@ class Assembly:
             clipped=bool(measured.clipped[row]),
             smoothed_scene=scene,
             uncertain=False,
-            clock_time=self.clock.at(start, zone),
+            clock_time=self.clock.at(start, take.zone),
             level_unit=self.scale.unit if comparable else f"{RELATIVE} at the gain {take.gain}",
             file=file,
             measured_seconds=levels.measured_seconds,
@@ -146,12 +149,12 @@ class Assembly:
         first = features.shape[1] - self.listener.features[-1].dim + 1
         self.source_scores.append(features[:, first : first + len(KINDS)].astype(np.float32))
 
-    def report_faults(self, piece: Piece, measured: Measured) -> None:
-        stretch = piece.stretch
+    def report_faults(self, part: PlacedChunk, measured: Measured) -> None:
+        stretch = part.stretch
         for position, fault in measured.notes["faults"]:
-            self.problems.doubt(stretch.take_at(piece.offset + position).path, fault)
+            self.problems.doubt(stretch.take_at(part.offset + position).path, fault)
         for position, length, kind in measured.notes["dropouts"]:
-            self.dropouts[stretch.take_at(piece.offset + position).path, kind] += (
+            self.dropouts[stretch.take_at(part.offset + position).path, kind] += (
                 length / stretch.rate
             )
 

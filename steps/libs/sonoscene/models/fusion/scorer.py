@@ -39,13 +39,16 @@ class FusionScorer(Scorer):
 
     def familiarity(self, frames: Array) -> Array:
         """How far inside its limits each row lies. A plain sound counts as far outside."""
+        return self.assess(frames)[:, -1:]
+
+    def assess(self, frames: Array) -> Array:
         scores, depths = self.raw_scores(frames)
         mixing = self.weights["mixing"][depths]
+        evidence = np.vecdot(scores, mixing[:, None])
         plain = expected = np.zeros(len(frames), bool)
         if "activity_columns" in self.weights:
-            answers = np.vecdot(scores, mixing[:, None]).argmax(axis=1)
             plain = novelty.is_steady(frames, self.weights["activity_columns"])
-            expected = plain & self.weights["steady_scenes"][answers]
+            expected = plain & self.weights["steady_scenes"][evidence.argmax(axis=1)]
         margins = np.ones(len(frames))
         if "novelty_limits" in self.weights:
             strangeness = np.column_stack([expert.strangeness(frames) for expert in self.experts])
@@ -53,7 +56,7 @@ class FusionScorer(Scorer):
             least, most = self.weights["novelty_limits"][depths].T
             # Plain sounds of one scene differ only by chance, so their range says nothing.
             margins = np.minimum(score - least, np.where(expected, 1, 1 - strange / most))
-        return np.where(plain & ~expected, -1, margins)[:, None]
+        return np.column_stack([evidence, np.where(plain & ~expected, -1, margins)])
 
     def embeddings(self, frames: Array) -> Array:
         """Each type's standardised columns, at a squared length of its share in the decision."""

@@ -43,7 +43,9 @@ class TdnnOptions:
     chunk_frames: Annotated[int, "most target frames in a chunk"]
     minibatch_chunks: Annotated[int, "chunks in a minibatch"]
     buffer_chunks: Annotated[int, "chunks held in memory for shuffling"]
-    max_steps: Annotated[int, "a larger corpus gets fewer epochs, then one phase; 0 for no limit"] = 0
+    max_steps: Annotated[
+        int, "a larger corpus gets fewer epochs, then one phase; 0 for no limit"
+    ] = 0
     reference_steps: Annotated[
         int, "in longer training, the learning rate and the decay fall with the steps' root"
     ] = 0

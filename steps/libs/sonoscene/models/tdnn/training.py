@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import batch_norm, cross_entropy, linear
+from torch.optim.adamw import adamw
 
 from sonoscene.device import open_device
 from sonoscene.errors import require
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 EPSILON = 1e-5  # added to the batch norm's variance
 REPORT_STEPS = 250  # between looks at the loss, for which a GPU has to catch up
 # The names in a checkpoint, and torch's.
-ADAM_STATE = {"gradient_mean": "exp_avg", "gradient_square": "exp_avg_sq", "steps": "step"}
+ADAM_STATE = {"gradient_mean": "exp_avgs", "gradient_square": "exp_avg_sqs", "steps": "state_steps"}
 CURVES = ("Training loss (nats per frame)", "Training accuracy (% of frames)")
 
 
@@ -84,20 +85,12 @@ class Learner:
     ) -> None:
         self.options, self.device, self.dtype = options, device, dtype
         self.tensors = {name: torch.tensor(value, device=device) for name, value in state.items()}
-        names = [name for name in state if name.endswith((".weight", ".bias"))]
-        self.optimiser = torch.optim.AdamW(
-            [self.tensors[name].requires_grad_() for name in names],
-            betas=(options.adam_beta1, options.adam_beta2),
-            fused=True,
-        )
+        self.learnt = [name for name in state if name.endswith((".weight", ".bias"))]
+        for name in self.learnt:
+            self.tensors[name].requires_grad_()
         depths = range(1, len(options.offsets) + 1)
         # Counted here as well, since reading the optimiser's count would wait for a GPU.
         self.steps = {depth: int(state[f"layer{depth}.bias.steps"][0]) for depth in depths}
-        # The optimiser works on our tensors in place, so that `state` is a whole checkpoint.
-        for name in names:
-            self.optimiser.state[self.tensors[name]] = {
-                key: self.tensors[f"{name}.{part}"] for part, key in ADAM_STATE.items()
-            }
 
     def state(self) -> Weights:
         return {name: value.detach().cpu().numpy().copy() for name, value in self.tensors.items()}
@@ -130,9 +123,30 @@ class Learner:
     def update(self, loss: Tensor, learning_rate: float, weight_decay: float) -> None:
         """One AdamW step on every parameter that the loss depends on."""
         loss.backward()
-        self.optimiser.param_groups[0].update(lr=learning_rate, weight_decay=weight_decay)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        names = [name for name in self.learnt if self.tensors[name].grad is not None]
+        parameters = [self.tensors[name] for name in names]
+        # The function works on our tensors in place, so that `state` is a whole checkpoint.
+        # Unlike the class, it does not take a second to import torch's compiler.
+        with torch.no_grad():
+            adamw(
+                parameters,
+                [parameter.grad for parameter in parameters],
+                **{
+                    key: [self.tensors[f"{n}.{part}"] for n in names]
+                    for part, key in ADAM_STATE.items()
+                },
+                max_exp_avg_sqs=[],
+                fused=True,
+                amsgrad=False,
+                beta1=self.options.adam_beta1,
+                beta2=self.options.adam_beta2,
+                lr=learning_rate,
+                weight_decay=weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
+        for parameter in parameters:
+            parameter.grad = None
 
     @torch.no_grad()
     def plain_weights(self) -> Weights:
