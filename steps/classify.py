@@ -26,8 +26,8 @@ def main() -> int:
     for caveat in model.caveats:
         logging.getLogger(__name__).info("%s", caveat)
     results, status = [], 0
-    workers = Workers(args.nj, CAN_FORK)
-    for result in model.classify_each(each_file(args.audio), args.layout, args.channels, workers):
+    files, workers = list(each_file(args.audio)), Workers(args.nj, CAN_FORK)
+    for result in model.classify_each(files, args.layout, args.channels, workers):
         if result.error:
             complain(result.error)
             status = 1

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import shutil
 import sys
 from subprocess import PIPE
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_info
 import sonoscene
 from sonoscene.audio.files import open_file
 from sonoscene.pipeline.sections import cut_sections
+from sonoscene.pipeline.workers import THREADS_IN_USE
 from support import (
     ENVIRONMENT,
     ROOT,
@@ -185,10 +187,43 @@ def test_sections_give_the_answer_of_the_whole_file(trained, long_file):
     assert found.probabilities == pytest.approx(whole.probabilities, abs=1e-5)
 
 
-def test_a_click_in_a_silent_section_has_no_say(trained):
-    model, hum = sonoscene.load_model(trained / "exp/best/final"), scene_sound("hum", 10, 9, 16_000)
-    sound = np.vstack([hum, np.zeros((100 * 16_000, 1)), noise(0.02, 16_000)])
-    assert model.classify(sound, 16_000) == model.classify(hum, 16_000)
+@pytest.mark.parametrize("seconds", [(10, 0, 0.02), (0.4, 0.4, 0.4), (1, 8, 1.5)])
+def test_a_gated_recording_gives_the_answer_of_the_whole_file(trained, tmp_path, seconds):
+    sound = np.zeros((3, 60 * 16_000, 1))
+    for minute, length, scene in zip(sound, seconds, ("hum", "hum", "whistle")):
+        burst = scene_sound(scene, 10, 9, 16_000)[: round(length * 16_000)]
+        minute[: len(burst)] = burst
+    path = write_audio(tmp_path / "gated.wav", np.vstack(sound), 16_000)
+    model = sonoscene.load_model(trained / "exp/best/final")
+    with open_file(path) as source:
+        whole = model.predict(model.hear_span(source, source.span())[0])
+    from_files = [model.classify_file(path, nj=nj) for nj in (1, 2)]
+    for found in (*from_files, model.classify(soundfile.read(path)[0], 16_000)):
+        assert found.scene == whole.scene
+        assert found.probabilities == pytest.approx(whole.probabilities, abs=1e-5)
+
+
+def test_workers_find_a_hole_in_a_lossy_file(trained, tmp_path, long_file):
+    path = tmp_path / "holed.ogg"
+    with soundfile.SoundFile(path, "w", 16_000, 1) as file:
+        for block in soundfile.blocks(long_file, 16_000):
+            file.write(block)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 5 : len(content) // 5 + 3000] = bytes(3000)
+    path.write_bytes(content)
+    one, two = (refused(CLASSIFY, f"--nj={n}", trained / "exp/best/final", path) for n in (1, 2))
+    assert one == two and "damaged" in two
+
+
+def test_a_fork_can_classify_while_its_parent_does(trained, long_file):
+    model = sonoscene.load_model(trained / "exp/best/final")
+    child = multiprocessing.get_context("fork").Process(
+        target=model.classify_file, args=[long_file], kwargs={"nj": 2}, daemon=True
+    )
+    with THREADS_IN_USE:
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_a_generator_of_files_is_not_read_ahead(trained, tmp_path):

@@ -7,7 +7,7 @@ import torch
 
 from sonoscene import device
 from sonoscene.errors import InputError
-from support import ENVIRONMENT, recipe, refused, run, write_corpus
+from support import ENVIRONMENT, noise, recipe, refused, run, write_audio, write_corpus, write_lists
 
 BUILD = ["sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "compute_120"]
 
@@ -45,6 +45,16 @@ def test_only_visible_cards_are_given_out(tmp_path, two_cards):
     for visible in ("5", ""):
         environment = two_cards | {"CUDA_VISIBLE_DEVICES": visible}
         assert cards_of_jobs(tmp_path, environment, "--gpu=1") == [visible] * 4
+
+
+def test_features_take_one_job_for_each_card(tmp_path, two_cards):
+    entries = {f"r{n}": write_audio(tmp_path / f"{n}.wav", noise(1, seed=n)) for n in range(4)}
+    data = write_lists(
+        tmp_path / "data", **{"wav.scp": entries, "utt2spk": {k: k for k in entries}}
+    )
+    options = ["--config=mfcc", "--nj=4", "--cmd=run.py --gpu 1"]
+    done = run("steps/make_feats.py", *options, data, tmp_path / "out", env=two_cards)
+    assert "in 2 job(s)" in done.stderr
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that finds no GPU")

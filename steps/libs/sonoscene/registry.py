@@ -51,7 +51,7 @@ class Configurable:
     kind: ClassVar[Kind]
     # Raised when the same options give other numbers. A plug-in's version is its source.
     version: ClassVar[int] = 1
-    neural: ClassVar[bool] = False  # whether its jobs can use a GPU
+    neural: ClassVar[bool] = False  # whether it runs on torch, and so can use a GPU
     extra: ClassVar[str | None] = None  # the heavy packages that it needs, from `extras`
 
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from sonoscene.features import dsp
 from sonoscene.features.banded import TINY, check_piece, prepare
 from sonoscene.features.base import Pooled
 from sonoscene.fetching import RemoteFile, find_weights
+from sonoscene.forking import fork_safe_lock
 
 WEIGHTS = RemoteFile(
     "https://raw.githubusercontent.com/google-coral/coralmicro/"
@@ -31,7 +31,7 @@ EMBEDDING_TENSOR, EMBEDDING_DIM = 90, 1024
 RATE, FRAME, HOP, FFT_SIZE = 16_000, 400, 160, 512
 BANDS, LOW_HZ, HIGH_HZ, LOG_OFFSET, PATCH_FRAMES = 64, 125, 7500, 0.001, 96
 
-NETWORK_IN_USE = threading.Lock()
+NETWORK_IN_USE = fork_safe_lock()
 
 
 @dataclass(frozen=True)

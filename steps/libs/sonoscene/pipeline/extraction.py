@@ -26,6 +26,7 @@ from sonoscene.features.base import Feature
 from sonoscene.ownership import claim
 from sonoscene.pipeline import columns, jobs, streaming
 from sonoscene.pipeline.columns import Part
+from sonoscene.pipeline.local_jobs import LocalLauncher
 from sonoscene.text import read_json
 from sonoscene.writing import write_json
 
@@ -228,6 +229,8 @@ def run_jobs(
     features = list({feature: None for task in tasks for feature in task.archives.values()})
     described = columns.to_document(list(map(Part.current, features)))
     folder.mkdir(exist_ok=True)
+    if isinstance(launcher, LocalLauncher):
+        nj = launcher.jobs_worth_making(nj)
     listed = []
     for number, share in enumerate(share_out(tasks, min(nj, len(tasks))), 1):
         path = folder / f"make_feats.{number}.json"

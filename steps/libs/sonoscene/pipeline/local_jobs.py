@@ -1,6 +1,5 @@
 """Running jobs on this machine."""
 
-import gc
 import multiprocessing
 import os
 import runpy
@@ -8,10 +7,11 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from sonoscene.forking import garbage_frozen
 from sonoscene.pipeline import gpus
 from sonoscene.pipeline.jobs import ENDED, POLL_SECONDS, Job, Waiting, job_environment
 
@@ -33,6 +33,11 @@ class LocalLauncher(NamedTuple):
     fork: bool = False
     gpus: int = 0  # for each job
     max_jobs: int | None = None  # a limit that holds in place of nj, and lets jobs share cards
+
+    def jobs_worth_making(self, nj: int) -> int:
+        """Jobs that would wait for a card would each load their network anew."""
+        groups = gpus.card_groups(self.gpus)
+        return min(nj, self.max_jobs or len(groups)) if groups else nj
 
     def has_room(self, running: int, waiting: Sequence[Job], groups: Sequence[str]) -> bool:
         if self.max_jobs:
@@ -82,16 +87,6 @@ class LocalLauncher(NamedTuple):
                 env=os.environ | job_environment() | ({gpus.VISIBLE: cards} if cards else {}),
             )
         return Process(job, started.pid, started.poll, cards)
-
-
-@contextmanager
-def garbage_frozen() -> Iterator[None]:
-    """A fork must not collect our garbage: freeing a decoder waits for threads that it lacks."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
 
 
 def run_step(job: Job) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -27,9 +27,16 @@ from sonoscene.data.datadir import NO_SCENE, UNKNOWN
 from sonoscene.errors import InputError, error_context, require
 from sonoscene.features.base import Framed, Pooled
 from sonoscene.ownership import claim
-from sonoscene.pipeline import columns, gpus, model_dir, streaming
+from sonoscene.pipeline import columns, model_dir, streaming
 from sonoscene.pipeline.hearing import Heard, hear
-from sonoscene.pipeline.sections import Assessment, File, FileAssessor, cut_sections, each_file
+from sonoscene.pipeline.sections import (
+    Assessment,
+    File,
+    FileAssessor,
+    cut_sections,
+    each_file,
+    join_scraps,
+)
 from sonoscene.pipeline.workers import THREADS, Workers
 
 BLOCK_VALUES = 2**20
@@ -198,7 +205,11 @@ class Model:
 
     @property
     def uses_gpu(self) -> bool:
-        return self.is_neural and self.device != "cpu" and gpus.torch_can_use_a_card()
+        if not self.is_neural:
+            return False
+        from sonoscene.device import choose_card  # torch is slow to import
+
+        return choose_card(self.device) is not None
 
     def threads(self, nj: int) -> Workers:
         """In a host program, torch has threads of its own."""
@@ -215,16 +226,16 @@ class Model:
         return Assessment(means, sum(map(len, heard.tracks)), heard.seconds)
 
     def decide(self, assessments: Sequence[Assessment]) -> Prediction:
-        """From the mean over all frames, less those of any section with too little sound."""
+        """From the mean over all frames."""
         sounding = [one for one in assessments if one.means is not None]
         if not sounding:
             return Prediction(NO_SCENE, 1.0, {})
-        least = min(MIN_SECONDS, self.segment_seconds / 2)
-        means, frames, *_ = zip(*([one for one in sounding if one.seconds >= least] or sounding))
+        means, frames, *_ = zip(*sounding)
         *evidence, familiarity = np.average(means, axis=0, weights=frames)
         scores = self.scorer.scores(np.array(evidence))
         probabilities = dict(zip(self.scenes, softmax(scores / self.temperature).tolist()))
         scene = self.scenes[scores.argmax()]
+        least = min(MIN_SECONDS, self.segment_seconds / 2)
         known = familiarity >= 0 and sum(one.seconds for one in sounding) >= least
         return Prediction(scene if known else UNKNOWN, probabilities[scene], probabilities)
 
@@ -241,15 +252,16 @@ class Model:
     def assess_span(self, source: Source, span: range) -> Assessment:
         heard, warnings = self.hear_span(source, span)
         with error_context(source.name):
-            return self.assess(heard)._replace(warnings=warnings)
+            return self.assess(heard)._replace(span=span, warnings=warnings)
 
     def conclude(self, assessments: Sequence[Assessment]) -> Prediction:
         log_once(warning for one in assessments for warning in one.warnings)
         return self.decide(assessments)
 
     def classify_source(self, source: Source) -> Prediction:
-        sections = cut_sections(source, self.piece_seconds)
-        return self.conclude([self.assess_span(source, span) for span in sections])
+        assess = partial(self.assess_span, source)
+        sections = list(map(assess, cut_sections(source, self.piece_seconds)))
+        return self.conclude(join_scraps(sections, assess, self.piece_seconds))
 
     def embed_source(self, source: Source) -> Array:
         heard, warnings = self.hear_span(source, source.span())
@@ -297,7 +309,7 @@ class Model:
         """Classify files, and the audio files in folders. A bad one gets an `error`."""
         listed = each_file(files)
         # A generator may wait for its next file, or reuse its last, so it is not read ahead.
-        for some in zip(listed) if isinstance(files, Iterator) else [listed]:
+        for some in [list(listed)] if isinstance(files, Collection | Path) else zip(listed):
             yield from self.classify_each(some, layout, channels, self.threads(nj))
 
     def classify_each(

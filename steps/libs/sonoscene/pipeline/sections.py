@@ -3,9 +3,11 @@
 The sections depend on the audio and the model alone, so the number of workers changes no answer.
 """
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -28,6 +30,7 @@ class Assessment(NamedTuple):
     means: Array | None  # of each scene's evidence, and last of the familiarity; None for silence
     frames: int
     seconds: float  # of sound
+    span: range = range(0)
     warnings: tuple[str, ...] = ()
 
 
@@ -50,6 +53,29 @@ def cut_sections(source: Source, piece_seconds: float) -> list[range]:
     return list(map(range, starts, [*starts[1:], source.length]))
 
 
+def join_scraps(
+    sections: list[Assessment], assess: Callable[[range], Assessment], piece_seconds: float
+) -> list[Assessment]:
+    """Under half a piece of sound, as a gate leaves, is heard again with its neighbours."""
+
+    def is_sparse(section: Assessment) -> bool:
+        return section.seconds < piece_seconds / 2
+
+    runs = [sections[:1]]
+    for section in sections[1:]:
+        if is_sparse(section) or all(map(is_sparse, runs[-1])):
+            runs[-1].append(section)
+        else:
+            runs.append([section])
+    assessments = []
+    for run in runs:
+        if len(run) > 1 and any(section.seconds and is_sparse(section) for section in run):
+            assessments.append(assess(range(run[0].span.start, run[-1].span.stop)))
+        else:
+            assessments += run
+    return assessments
+
+
 @dataclass
 class FileAssessor:
     open: Callable[[File], AbstractContextManager[Source]]
@@ -61,15 +87,15 @@ class FileAssessor:
         shares = (share for file in files for share in self.shares_of(file))
         with closing(self.workers.map(self.assess_share, shares)) as results:
             for share, first in results:
-                outcomes = [first, *(own for _, own in islice(results, share.total - 1))]
-                yield share.file, joined(outcomes)
+                others = [own for _, own in islice(results, share.total - 1)]
+                yield share.file, self.joined(share.file, [first, *others]) if others else first
 
     def shares_of(self, file: File) -> list[Share]:
         total = 1
         if self.workers.number > 1 and isinstance(file, str | Path):
             with suppress(InputError), self.open(file) as source:
-                sections = cut_sections(source, self.piece_seconds)
-                total = min(len(sections), SHARES_PER_WORKER * self.workers.number)
+                most = self.workers.number * (1 if source.lossy else SHARES_PER_WORKER)
+                total = min(len(cut_sections(source, self.piece_seconds)), most)
         return [Share(file, number, total) for number in range(total)]
 
     def assess_share(self, share: Share) -> tuple[Share, Outcome]:
@@ -77,18 +103,30 @@ class FileAssessor:
             with self.open(share.file) as source:
                 sections = cut_sections(source, self.piece_seconds)
                 start, stop = (len(sections) * (share.number + n) // share.total for n in (0, 1))
-                return share, [self.assess(source, span) for span in sections[start:stop]]
+                if source.lossy:  # seeking would give other samples, and hide a hole in the file
+                    deque(source.blocks(range(sections[start].start), 1), maxlen=0)
+                assess = partial(self.assess, source)
+                own = list(map(assess, sections[start:stop]))
+                if share.total == 1:  # a file object cannot be opened again
+                    own = join_scraps(own, assess, self.piece_seconds)
+                return share, own
         except InputError as error:
             return share, error
 
+    def joined(self, file: File, outcomes: list[Outcome]) -> Outcome:
+        def assess(span: range) -> Assessment:
+            with self.open(file) as source:
+                return self.assess(source, span)
 
-def joined(outcomes: list[Outcome]) -> Outcome:
-    assessments = []
-    for outcome in outcomes:
-        if isinstance(outcome, InputError):
-            return outcome
-        assessments += outcome
-    return assessments
+        sections = []
+        for outcome in outcomes:
+            if isinstance(outcome, InputError):
+                return outcome
+            sections += outcome
+        try:
+            return join_scraps(sections, assess, self.piece_seconds)
+        except InputError as error:
+            return error
 
 
 def each_file(files: File | Iterable[File]) -> Iterator[Path | IO[bytes]]:

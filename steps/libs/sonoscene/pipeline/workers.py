@@ -13,14 +13,15 @@ from typing import Any, NamedTuple, TypeVar
 from threadpoolctl import threadpool_limits
 
 from sonoscene.errors import InputError
-from sonoscene.pipeline.local_jobs import CORES, garbage_frozen
+from sonoscene.forking import fork_safe_lock, garbage_frozen
+from sonoscene.pipeline.local_jobs import CORES
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 AHEAD = 8  # items for each worker that may be under way, so that a slow one stalls no other
 THREADS = min(CORES, 4)  # more would mostly wait for Python's lock
-THREADS_IN_USE = threading.Lock()  # two callers would restore each other's limits
+THREADS_IN_USE = fork_safe_lock()  # two callers would restore each other's limits
 
 forked_function: Callable[[Any], Any]  # in a forked worker
 

@@ -26,6 +26,7 @@ def block_matrix(sections: Sections, size: int) -> Array:
             state[:] = b1 * sample - a1 * output + state[1], b2 * sample - a2 * output
             sample[:] = output
     used = signals.any(axis=1)  # a section of first order has one state
+    signals[np.abs(signals) < FORGOTTEN**2] = 0  # subnormal numbers would be slow
     return signals[used][:, used].T
 
 
