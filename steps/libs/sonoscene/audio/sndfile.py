@@ -142,7 +142,7 @@ class SndfileSource(Source):
         found = self.file.readinto(raw.data)
         dtype = np.dtype(f"<{'f' if self.floating else 'i'}{self.width + early}")
         shape = (channels, max(found - early, 0) // frame)
-        samples = np.ndarray(shape, dtype, raw, strides=(self.width, frame)).copy()
+        samples = np.ascontiguousarray(np.ndarray(shape, dtype, raw, 0, (self.width, frame)))
         if self.floating:
             return samples
         if early:

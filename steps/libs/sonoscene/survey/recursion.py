@@ -53,11 +53,17 @@ class HighPassFilter:
         matrix = block_matrix(self.sections, size)
         single = matrix.astype(np.float32)
         states = np.concatenate([self.state[:, None], blocks @ single[:size, size:]], axis=1)
-        # Each round doubles the number of earlier blocks that a state remembers.
-        decay, lag = matrix[size:, size:], 1
-        while lag < states.shape[1] and np.abs(decay).max() > FORGOTTEN:
-            states[:, lag:] += states[:, :-lag] @ decay
-            decay, lag = decay @ decay, 2 * lag
+        accumulate(states, matrix[size:, size:])
         np.matmul(blocks, single[:size, :size], out=output)
         output += states[:, :-1].astype(np.float32) @ single[size:, :size]
         self.state = states[:, -1]
+
+
+def accumulate(states: Array, decay: Array) -> None:
+    """Add to each of (channels, blocks, state) what remains of all before it, by halving."""
+    odd, even = states[:, 1::2], states[:, 2::2]
+    if odd.size:
+        odd += states[:, :-1:2] @ decay
+        if np.abs(decay).max() > FORGOTTEN:
+            accumulate(odd, decay @ decay)
+        even += odd[:, : even.shape[1]] @ decay
