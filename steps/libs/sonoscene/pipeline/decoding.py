@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,28 +86,32 @@ def decode(model: Model, data: DataDir, directory: Path, workers: int) -> None:
     require_matching(model, features)
     tracks = grouped(data.get("utt2uniq") or {key: key for key in data.utterances})
 
-    def score(batch: list[list[str]]) -> list[Array | None]:
-        return model.scores_of_each(
-            [
-                (without_silence(features.matrices[k], features.live(k)) for k in own)
-                for own in batch
-            ]
-        )
-
     listed = list(tracks.values())
+    # One array for all: small ones would lie between a network's freed buffers and keep them apart.
+    scores = np.zeros((len(listed), len(model.scenes)), np.float32)
+    silent = np.ones(len(listed), bool)
+
+    def score(batch: range) -> None:
+        utterances = [
+            (without_silence(features.matrices[k], features.live(k)) for k in listed[number])
+            for number in batch
+        ]
+        for number, found in zip(batch, model.scores_of_each(utterances)):
+            if found is not None:
+                scores[number], silent[number] = found, False
+
     usual_frames = np.median([len(matrix) for matrix in features.matrices.values()])
     size = max(int(SHARED_ROWS / usual_frames), 1)
-    batches = [listed[start : start + size] for start in range(0, len(listed), size)]
+    batches = [range(len(listed))[start : start + size] for start in range(0, len(listed), size)]
     with claim(directory, NAMES):
-        scores = dict(zip(tracks, chain(*in_threads(score, batches, workers, "decoding"))))
+        in_threads(score, batches, workers, "decoding")
         for name in reversed(NAMES):
             (directory / name).unlink(missing_ok=True)
         predictions = {}
         with atomic_write(directory / "scores.ark") as file:
-            for key, found in sorted(scores.items()):
-                stored = np.zeros(len(model.scenes)) if found is None else found.astype(np.float32)
-                predictions[key] = NO_SCENE if found is None else model.scenes[stored.argmax()]
-                archive.write_vector(file, key, stored)
+            for key, own, is_silent in sorted(zip(tracks, scores, silent)):
+                predictions[key] = NO_SCENE if is_silent else model.scenes[own.argmax()]
+                archive.write_vector(file, key, own)
         lines = dict(archive.index(directory / "scores.ark"))
         write_text(directory / "scores.scp", format_table(lines))
         write_text(directory / "utt2pred", format_table(predictions))
