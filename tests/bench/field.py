@@ -50,8 +50,8 @@ class Field(Bench):
         recipe("custom", "--corpus", self.scenes, "--work-dir", work, *options)
         return work / f"exp/{system}/final"
 
-    def side(self, line, channels):
-        lengths = self.seconds // PEERS_SHARE + CLIP_SECONDS, CLIP_SECONDS
+    def side(self, line, channels, share=PEERS_SHARE):
+        lengths = self.seconds // share + CLIP_SECONDS, CLIP_SECONDS
         return Side(*([*line, self.file(seconds, channels)] for seconds in lengths))
 
     def step(self, name, *arguments):
@@ -67,12 +67,15 @@ class Field(Bench):
                 )
 
     def levels(self):
-        sides = {
-            "Sonoscene, all levels": METER,
-            "acoustic-toolbox, A and Fast": [*PEERS, "fast"],
-            "acoustic-toolbox, third octaves": [*PEERS, "thirds"],
-        }
-        self.compare("sound levels", **{name: self.side(line, 1) for name, line in sides.items()})
+        for title, peer, share in (
+            ("A and Fast", "fast", 1),
+            ("third octaves", "thirds", PEERS_SHARE),
+        ):
+            sides = {"Sonoscene": METER, "acoustic-toolbox": [*PEERS, peer]}
+            self.compare(
+                f"all levels, beside only {title}",
+                **{name: self.side(line, 1, share) for name, line in sides.items()},
+            )
 
     def cores(self):
         model, long = self.model("best"), self.file(self.seconds, 1)
