@@ -49,9 +49,7 @@ def test_only_visible_cards_are_given_out(tmp_path, two_cards):
 
 def test_features_take_one_job_for_each_card(tmp_path, two_cards):
     entries = {f"r{n}": write_audio(tmp_path / f"{n}.wav", noise(1, seed=n)) for n in range(4)}
-    data = write_lists(
-        tmp_path / "data", **{"wav.scp": entries, "utt2spk": {k: k for k in entries}}
-    )
+    data = write_lists(tmp_path / "data", wav_scp=entries)
     options = ["--config=mfcc", "--nj=4", "--cmd=run.py --gpu 1"]
     done = run("steps/make_feats.py", *options, data, tmp_path / "out", env=two_cards)
     assert "in 2 job(s)" in done.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import soundfile
 import soxr
 
-from support import ROOT, recipe
+from support import recipe
 from timing import PEERS, Bench, Side
 
 RATE, CLIP_SECONDS = 48_000, 10
@@ -53,9 +53,6 @@ class Field(Bench):
     def side(self, line, channels, share=PEERS_SHARE):
         lengths = self.seconds // share + CLIP_SECONDS, CLIP_SECONDS
         return Side(*([*line, self.file(seconds, channels)] for seconds in lengths))
-
-    def step(self, name, *arguments):
-        return [sys.executable, ROOT / f"steps/{name}.py", *arguments]
 
     def classify(self):
         for system in ("best", "pretrained"):

@@ -34,9 +34,11 @@ class Bench:
         self.folder, self.args, self.out = folder, args, folder / "out"
         self.with_kaldi, self.notes = KALDI_BIN.is_dir(), []
 
-    def ours(self, step, *arguments, cores=None):
-        nj = f"--nj={cores or self.args.cores}"
-        return [sys.executable, ROOT / f"steps/{step}.py", nj, *arguments, self.out]
+    def step(self, name, *arguments):
+        return [sys.executable, ROOT / f"steps/{name}.py", *arguments]
+
+    def ours(self, name, *arguments, cores=None):
+        return self.step(name, f"--nj={cores or self.args.cores}", *arguments, self.out)
 
     def measure(self, line, cores):
         """Seconds and peak megabytes."""

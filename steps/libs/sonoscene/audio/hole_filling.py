@@ -2,9 +2,9 @@
 
 import numpy as np
 import scipy  # its modules load on first use, and `signal` would take half a second
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sonoscene.arrays import Array
+from sonoscene.features import banded
 from sonoscene.features.dsp import periodic_window
 
 FRAME_SECONDS = 0.024
@@ -34,14 +34,13 @@ def fill_holes(signal: Array, rate: int) -> Array:
 def stft(signal: Array, size: int) -> Array:
     """(bins, frames) of Hann frames that overlap by half. The first is centred on the start."""
     hop = size // 2
-    frames = sliding_window_view(np.pad(signal, (hop, hop + -len(signal) % hop)), size)[::hop]
-    return scipy.fft.rfft(frames * periodic_window("hann", size)).T / hop
+    padded = np.pad(signal, (hop, hop + -len(signal) % hop))
+    return banded.stft(padded, size, hop).T / hop
 
 
 def inverse_stft(spectra: Array) -> Array:
     hop = len(spectra) - 1
     window = periodic_window("hann", 2 * hop)
     frames = scipy.fft.irfft(spectra.T * hop) * window
-    return (
-        (frames[:-1, hop:] + frames[1:, :hop]) / (window[hop:] ** 2 + window[:hop] ** 2)
-    ).ravel()
+    overlapped = frames[:-1, hop:] + frames[1:, :hop]
+    return (overlapped / (window[hop:] ** 2 + window[:hop] ** 2)).ravel()

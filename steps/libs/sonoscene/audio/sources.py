@@ -57,6 +57,12 @@ class Source(ABC):
         last = max(round(end * self.rate), first + 1)
         return range(first, min(last, self.length))
 
+    def spans_of(self, size: int, first: int = 0) -> Iterator[range]:
+        """From `first` to the end. The last takes in a remainder of under half the size."""
+        count = max(int((self.length - first) / size + 0.5), 1)
+        starts = range(first, self.length, size)[:count]
+        return map(range, starts, [*starts[1:], self.length])
+
     @abstractmethod
     def decode(self, start: int, count: int, channels: int) -> Array:
         """Up to `count` samples of the first `channels` channels."""

@@ -70,7 +70,9 @@ class Encoder(Pooled):
         return weights_digest(self.encoder)
 
     def batch_size(self, device: str) -> int:
-        return GPU_BATCH if load_model(self.encoder, device)[0].device.type == "cuda" else 1
+        from sonoscene.device import choose_card
+
+        return 1 if choose_card(device) is None else GPU_BATCH
 
     def describe(self, samples: Array, bandwidth: float) -> list[Array]:
         return self.describe_pieces([Piece(samples, self.sample_rate, bandwidth)], "auto")[0]
@@ -84,9 +86,8 @@ class Encoder(Pooled):
                 by_length[len(signal)][number] = signal
         described: list[list[Array]] = [[] for _ in pieces]
         for signals in by_length.values():
-            for number, tier in zip(
-                signals, self.statistics(np.stack([*signals.values()]), device)
-            ):
+            tiers = self.statistics(np.stack([*signals.values()]), device)
+            for number, tier in zip(signals, tiers):
                 described[number].append(tier)
         return described
 

@@ -29,14 +29,7 @@ from sonoscene.features.base import Framed, Pooled
 from sonoscene.ownership import claim
 from sonoscene.pipeline import columns, model_dir, streaming
 from sonoscene.pipeline.hearing import Heard, hear
-from sonoscene.pipeline.sections import (
-    Assessment,
-    File,
-    FileAssessor,
-    cut_sections,
-    each_file,
-    join_scraps,
-)
+from sonoscene.pipeline.sections import Assessment, File, FileAssessor, assess_whole, each_file
 from sonoscene.pipeline.workers import THREADS, Workers
 
 BLOCK_VALUES = 2**20
@@ -259,9 +252,7 @@ class Model:
         return self.decide(assessments)
 
     def classify_source(self, source: Source) -> Prediction:
-        assess = partial(self.assess_span, source)
-        sections = list(map(assess, cut_sections(source, self.piece_seconds)))
-        return self.conclude(join_scraps(sections, assess, self.piece_seconds))
+        return self.conclude(assess_whole(source, self.assess_span, self.piece_seconds))
 
     def embed_source(self, source: Source) -> Array:
         heard, warnings = self.hear_span(source, source.span())

@@ -46,11 +46,16 @@ class Share(NamedTuple):
 
 
 def cut_sections(source: Source, piece_seconds: float) -> list[range]:
-    """Each is a whole number of pieces. The last takes in a remainder of under half a section."""
+    """Each is a whole number of pieces, but for the last."""
     piece = max(round(piece_seconds * source.rate), 1)
-    size = piece * max(round(SECTION_SECONDS / piece_seconds), 1)
-    starts = range(0, max(source.length - size // 2 + 1, 1), size)
-    return list(map(range, starts, [*starts[1:], source.length]))
+    return list(source.spans_of(piece * max(round(SECTION_SECONDS / piece_seconds), 1)))
+
+
+def assess_whole(
+    source: Source, assess: Callable[[Source, range], Assessment], piece_seconds: float
+) -> list[Assessment]:
+    sections = [assess(source, span) for span in cut_sections(source, piece_seconds)]
+    return join_scraps(sections, partial(assess, source), piece_seconds)
 
 
 def join_scraps(
@@ -101,15 +106,13 @@ class FileAssessor:
     def assess_share(self, share: Share) -> tuple[Share, Outcome]:
         try:
             with self.open(share.file) as source:
+                if share.total == 1:  # scraps are joined here, as a file object opens only once
+                    return share, assess_whole(source, self.assess, self.piece_seconds)
                 sections = cut_sections(source, self.piece_seconds)
                 start, stop = (len(sections) * (share.number + n) // share.total for n in (0, 1))
                 if source.lossy:  # seeking would give other samples, and hide a hole in the file
                     deque(source.blocks(range(sections[start].start), 1), maxlen=0)
-                assess = partial(self.assess, source)
-                own = list(map(assess, sections[start:stop]))
-                if share.total == 1:  # a file object cannot be opened again
-                    own = join_scraps(own, assess, self.piece_seconds)
-                return share, own
+                return share, [self.assess(source, span) for span in sections[start:stop]]
         except InputError as error:
             return share, error
 

@@ -53,11 +53,7 @@ class Stretch(Source):
         return self.decode(span.start, len(span), channels)  # each file names itself in an error
 
     def windows(self, seconds: float) -> Iterator[range]:
-        """The last window takes in a remainder of under half a window."""
-        size = round(seconds * self.rate)
-        count = max(int((self.length - self.done) / size + 0.5), 1)
-        starts = range(self.done, self.length, size)[:count]
-        yield from map(range, starts, [*starts[1:], self.length])
+        return self.spans_of(round(seconds * self.rate), self.done)
 
     def around(self, number: int, done: int) -> list[Self]:
         """What remains to be surveyed before and after a take, from the sample `done` on."""

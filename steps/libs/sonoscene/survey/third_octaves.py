@@ -36,10 +36,8 @@ class SpectrumMeter:
         that does not end under half the rate is NaN.
         """
         size, bands, c_gains = analysis_of(self.rate)
-        frames, is_first = (
-            np.empty((len(seconds), len(seconds[0]), size), np.float32),
-            self.tail is None,
-        )
+        frames = np.empty((len(seconds), len(seconds[0]), size), np.float32)
+        is_first = self.tail is None
         own = [self.fill(frame, samples) for frame, samples in zip(frames, seconds)]
         powers = np.abs(scipy.fft.rfft(frames)).reshape(-1, size // 2 + 1)
         powers *= powers
